@@ -1,0 +1,114 @@
+use crate::{Archive, Env, EnvError, EnvResult, EnvSpec, Result, Rng, Step, catch_panic};
+
+/// The failure of one copy in a batch.
+#[derive(Debug)]
+pub struct CopyError {
+    /// Its place in the batch.
+    pub copy: usize,
+    /// What went wrong.
+    pub cause: EnvError,
+}
+
+/// Several copies of an environment, stepped by one call. Slices hold a row for each copy.
+///
+/// Implement this instead of [`Env`] when a call is costly or the simulator is batched already.
+pub trait BatchEnv: Send {
+    /// The spaces and the time limit of one copy.
+    fn spec(&self) -> EnvSpec;
+
+    /// The number of copies.
+    fn copies(&self) -> usize;
+
+    /// Starts an episode in the copies marked in `which`, and leaves the other rows alone.
+    fn reset(
+        &mut self,
+        which: &[bool],
+        rngs: &mut [Rng],
+        observations: &mut [f32],
+    ) -> Result<(), CopyError>;
+
+    /// Steps every copy, and resets none.
+    fn step(
+        &mut self,
+        actions: &[f32],
+        rngs: &mut [Rng],
+        observations: &mut [f32],
+        steps: &mut [Step],
+    ) -> Result<(), CopyError>;
+
+    /// Saves or restores every copy, and says whether it could.
+    fn visit(&mut self, _archive: &mut Archive) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+/// Makes a [`BatchEnv`] of plain environments.
+pub struct Copies<E> {
+    envs: Vec<E>,
+    spec: EnvSpec,
+}
+
+impl<E: Env> Copies<E> {
+    /// `copies` environments from `make`, and at least one.
+    pub fn new(copies: usize, mut make: impl FnMut() -> E) -> Self {
+        let envs: Vec<E> = (0..copies.max(1)).map(|_| make()).collect();
+        Self { spec: envs[0].spec(), envs }
+    }
+}
+
+#[inline]
+fn guarded<T>(copy: usize, call: impl FnOnce() -> EnvResult<T>) -> Result<T, CopyError> {
+    catch_panic(call)
+        .unwrap_or_else(|message| Err(format!("it panicked: {message}").into()))
+        .map_err(|cause| CopyError { copy, cause })
+}
+
+impl<E: Env + Send> BatchEnv for Copies<E> {
+    fn spec(&self) -> EnvSpec {
+        self.spec.clone()
+    }
+
+    fn copies(&self) -> usize {
+        self.envs.len()
+    }
+
+    fn reset(
+        &mut self,
+        which: &[bool],
+        rngs: &mut [Rng],
+        observations: &mut [f32],
+    ) -> Result<(), CopyError> {
+        let rows = observations.chunks_exact_mut(self.spec.observations.size());
+        for (copy, row) in rows.enumerate().filter(|&(copy, _)| which[copy]) {
+            guarded(copy, || self.envs[copy].reset(&mut rngs[copy], row))?;
+        }
+        Ok(())
+    }
+
+    fn step(
+        &mut self,
+        actions: &[f32],
+        rngs: &mut [Rng],
+        observations: &mut [f32],
+        steps: &mut [Step],
+    ) -> Result<(), CopyError> {
+        let (seen, done) = (self.spec.observations.size(), self.spec.actions.size());
+        for (copy, env) in self.envs.iter_mut().enumerate() {
+            let action = &actions[copy * done..][..done];
+            let row = &mut observations[copy * seen..][..seen];
+            steps[copy] = guarded(copy, || env.step(action, &mut rngs[copy], row))?;
+        }
+        Ok(())
+    }
+
+    fn visit(&mut self, archive: &mut Archive) -> Result<bool> {
+        let mut all = true;
+        for env in &mut self.envs {
+            match env.state() {
+                Some(state) => state.visit(archive)?,
+                None => all = false,
+            }
+        }
+        Ok(all)
+    }
+}

@@ -1,0 +1,67 @@
+use serde::{Deserialize, Serialize};
+
+use crate::{Result, Rng, Space, State};
+
+/// Whatever an environment has to report: any error type, or a string.
+pub type EnvError = Box<dyn std::error::Error + Send + Sync>;
+
+/// The result of a call into an environment.
+pub type EnvResult<T> = Result<T, EnvError>;
+
+/// What an environment shows and accepts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct EnvSpec {
+    /// What the agent sees.
+    pub observations: Space,
+    /// What the agent may do.
+    pub actions: Space,
+    /// The time limit of an episode. [`VecEnv`](crate::VecEnv) enforces it.
+    pub max_steps: Option<u32>,
+}
+
+impl EnvSpec {
+    /// Refuses spaces that make no sense.
+    pub fn check(&self) -> Result<()> {
+        self.observations.check("observation")?;
+        self.actions.check("action")
+    }
+}
+
+/// The outcome of one step.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Step {
+    /// The reward, in the environment's own units.
+    pub reward: f32,
+    /// The task itself has ended, so nothing more can be earned.
+    pub terminated: bool,
+    /// The episode is cut off, although the task could go on.
+    pub truncated: bool,
+}
+
+impl Step {
+    /// A step that pays `reward` and may end the task.
+    pub fn new(reward: f32, terminated: bool) -> Self {
+        Self { reward, terminated, truncated: false }
+    }
+}
+
+/// One copy of an environment.
+///
+/// Time limits, resets and action bounds are handled for it, and it should draw all its
+/// randomness from the `rng` that it is lent, so that a seed fixes the run.
+pub trait Env {
+    /// The spaces and the time limit.
+    fn spec(&self) -> EnvSpec;
+
+    /// Starts an episode, and writes its first observation.
+    fn reset(&mut self, rng: &mut Rng, observation: &mut [f32]) -> EnvResult<()>;
+
+    /// Takes an action that lies inside the action space, and writes the next observation.
+    fn step(&mut self, action: &[f32], rng: &mut Rng, observation: &mut [f32]) -> EnvResult<Step>;
+
+    /// What a checkpoint must keep, usually `Some(self)` after [`state!`](crate::state!).
+    /// Without it, a resumed run restarts the episode.
+    fn state(&mut self) -> Option<&mut dyn State> {
+        None
+    }
+}

@@ -1,0 +1,200 @@
+use std::ops::Range;
+
+use crate::{EnvSpec, Error, Result, Step, state};
+
+/// What a batch of workers sees now.
+#[derive(Clone, Copy)]
+pub struct Observed<'a> {
+    /// A raw observation for each worker.
+    pub observations: &'a [f32],
+    /// For each worker, whether this is the first observation of an episode.
+    pub starts: &'a [bool],
+}
+
+/// The tally of an episode.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Episode {
+    /// The sum of its raw rewards.
+    pub total_reward: f64,
+    /// Its length.
+    pub steps: u64,
+}
+
+state!(Episode: total_reward, steps);
+
+impl Episode {
+    pub(crate) fn add(&mut self, reward: f32) {
+        self.total_reward += f64::from(reward);
+        self.steps += 1;
+    }
+}
+
+/// A rollout: `horizon` consecutive steps of each of several workers, in flat columns.
+///
+/// The step `t` of the `i`th worker is row `i * horizon + t`. Everything is raw, as the
+/// environment gave it, but actions are as the agent chose them, before bounds were applied.
+#[derive(Clone, Debug, Default)]
+pub struct Experience {
+    /// What was seen.
+    pub observations: Vec<f32>,
+    /// What was done.
+    pub actions: Vec<f32>,
+    /// What it paid.
+    pub rewards: Vec<f32>,
+    /// What was seen next. At the end of an episode this is its true last observation.
+    pub next_observations: Vec<f32>,
+    /// Whether the value of the next observation counts: false only at a true ending.
+    pub bootstraps: Vec<bool>,
+    /// Whether the episode goes on: false at a time limit too.
+    pub continues: Vec<bool>,
+    /// Whether the row is the first of its episode.
+    pub starts: Vec<bool>,
+    workers: Range<usize>,
+    horizon: usize,
+    observation_size: usize,
+    action_size: usize,
+    filled: usize,
+    /// Episodes that have ended and not been taken yet, with their step and worker.
+    ended: Vec<(usize, usize, Episode)>,
+}
+
+state!(Experience: observations, actions, rewards, next_observations, bootstraps, continues, starts, filled;
+    valid if |this| this.filled < this.horizon);
+
+impl Experience {
+    /// Room for `horizon` steps of each of `workers`.
+    pub fn new(spec: &EnvSpec, workers: Range<usize>, horizon: usize) -> Self {
+        let rows = workers.len() * horizon;
+        let (observation_size, action_size) = (spec.observations.size(), spec.actions.size());
+        Self {
+            observations: vec![0.0; rows * observation_size],
+            actions: vec![0.0; rows * action_size],
+            rewards: vec![0.0; rows],
+            next_observations: vec![0.0; rows * observation_size],
+            bootstraps: vec![false; rows],
+            continues: vec![false; rows],
+            starts: vec![false; rows],
+            workers,
+            horizon,
+            observation_size,
+            action_size,
+            filled: 0,
+            ended: Vec::with_capacity(rows),
+        }
+    }
+
+    /// The workers whose steps these are.
+    pub fn workers(&self) -> Range<usize> {
+        self.workers.clone()
+    }
+
+    /// The steps of each worker.
+    pub fn horizon(&self) -> usize {
+        self.horizon
+    }
+
+    /// The steps of all workers.
+    pub fn rows(&self) -> usize {
+        self.rewards.len()
+    }
+
+    /// The steps that each worker has still to take.
+    pub fn steps_missing(&self) -> usize {
+        self.horizon - self.filled
+    }
+
+    /// The observation of one row.
+    #[inline]
+    pub fn observation(&self, row: usize) -> &[f32] {
+        &self.observations[row * self.observation_size..][..self.observation_size]
+    }
+
+    /// The next observation of one row.
+    #[inline]
+    pub fn next_observation(&self, row: usize) -> &[f32] {
+        &self.next_observations[row * self.observation_size..][..self.observation_size]
+    }
+
+    /// The action of one row.
+    #[inline]
+    pub fn action(&self, row: usize) -> &[f32] {
+        &self.actions[row * self.action_size..][..self.action_size]
+    }
+
+    /// For each row, whether the following row is the next step of the same episode.
+    pub fn links(&self) -> impl DoubleEndedIterator<Item = bool> {
+        let last = self.horizon - 1;
+        let workers = self.continues.chunks_exact(self.horizon);
+        workers.flat_map(move |steps| steps.iter().enumerate().map(move |(t, &on)| on && t < last))
+    }
+
+    /// Makes room for the next rollout.
+    pub fn clear(&mut self) {
+        self.filled = 0;
+        self.ended.clear();
+    }
+
+    /// Removes and gives the episodes that have ended since the last call, each with the step of
+    /// the rollout and the worker at which it did, in that order.
+    pub fn take_episodes(&mut self) -> impl Iterator<Item = (usize, usize, Episode)> {
+        self.ended.drain(..)
+    }
+
+    /// Copies in the full rollout of some of this one's workers.
+    pub fn absorb(&mut self, part: &Self) {
+        fn place<T: Copy>(whole: &mut [T], part: &[T], start: usize) {
+            whole[start..][..part.len()].copy_from_slice(part);
+        }
+        let row = (part.workers.start - self.workers.start) * self.horizon;
+        place(&mut self.observations, &part.observations, row * self.observation_size);
+        place(&mut self.next_observations, &part.next_observations, row * self.observation_size);
+        place(&mut self.actions, &part.actions, row * self.action_size);
+        place(&mut self.rewards, &part.rewards, row);
+        place(&mut self.bootstraps, &part.bootstraps, row);
+        place(&mut self.continues, &part.continues, row);
+        place(&mut self.starts, &part.starts, row);
+        self.filled = part.filled;
+    }
+
+    pub(crate) fn begin_step(&mut self, observed: Observed, actions: &[f32]) -> Result<()> {
+        let (seen, done, copies) = (self.observation_size, self.action_size, self.workers.len());
+        if self.filled == self.horizon {
+            return Err(Error::Invalid("the rollout is full: learn from it first".into()));
+        }
+        if actions.len() != copies * done || observed.starts.len() != copies {
+            let message = format!("a step needs {copies} actions of {done} numbers each");
+            return Err(Error::Invalid(message));
+        }
+        if let Some(action) = actions.iter().find(|action| !action.is_finite()) {
+            return Err(Error::diverged(format!("an action is {action}")));
+        }
+        for (copy, &start) in observed.starts.iter().enumerate() {
+            let row = copy * self.horizon + self.filled;
+            self.observations[row * seen..][..seen]
+                .copy_from_slice(&observed.observations[copy * seen..][..seen]);
+            self.actions[row * done..][..done].copy_from_slice(&actions[copy * done..][..done]);
+            self.starts[row] = start;
+            // A resumed run may have abandoned the episode of the row before.
+            if start && self.filled > 0 {
+                self.continues[row - 1] = false;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn finish_step(&mut self, outcomes: &[Step], next: &[f32], episodes: &[Episode]) {
+        let seen = self.observation_size;
+        for (copy, outcome) in outcomes.iter().enumerate() {
+            let row = copy * self.horizon + self.filled;
+            self.next_observations[row * seen..][..seen]
+                .copy_from_slice(&next[copy * seen..][..seen]);
+            self.rewards[row] = outcome.reward;
+            self.bootstraps[row] = !outcome.terminated;
+            self.continues[row] = !(outcome.terminated || outcome.truncated);
+            if !self.continues[row] {
+                self.ended.push((self.filled, self.workers.start + copy, episodes[copy]));
+            }
+        }
+        self.filled += 1;
+    }
+}

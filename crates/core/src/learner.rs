@@ -1,0 +1,109 @@
+use std::ops::Range;
+
+use crate::{EnvSpec, Error, Executor, Experience, Metrics, Observed, Result, State, Stream};
+
+/// What a learner is built for.
+#[derive(Clone, Debug)]
+pub struct Task {
+    /// The environment's spaces and time limit.
+    pub spec: EnvSpec,
+    /// How many copies of it supply experience.
+    pub workers: usize,
+    /// The seed of everything random.
+    pub seed: u64,
+}
+
+impl Task {
+    /// The random stream for one purpose.
+    pub fn stream(&self, purpose: &str) -> Stream {
+        Stream::new(self.seed).named(purpose)
+    }
+
+    /// The number of actions, for an algorithm that needs a single choice.
+    pub fn discrete_actions(&self, algorithm: &'static str) -> Result<usize> {
+        let options = self.spec.actions.options();
+        options.ok_or_else(|| self.unsuitable(algorithm, "one discrete action"))
+    }
+
+    /// The size of an action, for an algorithm that needs real numbers with finite bounds.
+    pub fn bounded_actions(&self, algorithm: &'static str) -> Result<usize> {
+        match self.spec.actions.is_bounded_box() {
+            true => Ok(self.spec.actions.size()),
+            false => Err(self.unsuitable(algorithm, "continuous actions with finite bounds")),
+        }
+    }
+
+    /// The error for an action space that `algorithm` cannot work with.
+    pub fn unsuitable(&self, algorithm: &'static str, needs: &'static str) -> Error {
+        let found = format!("{} as its action", self.spec.actions);
+        Error::Unsuitable { algorithm, needs, found }
+    }
+}
+
+/// What a learner is lent for one call of [`Learner::learn`].
+pub struct Update<'a> {
+    /// The environment steps of all workers so far, which is the clock of every schedule.
+    pub steps: u64,
+    /// Runs the independent parts of the update.
+    pub executor: Executor<'a>,
+    /// Takes whatever users should be able to watch.
+    pub metrics: &'a mut Metrics,
+}
+
+impl Update<'_> {
+    /// Lets `learner` learn, and reports divergence with its step.
+    pub fn run(&mut self, learner: &mut impl Learner, experience: &Experience) -> Result<u64> {
+        let updates = learner.learn(experience, self);
+        self.metrics.check_finite().and(updates).map_err(|error| error.at_step(self.steps))
+    }
+}
+
+/// An algorithm at work: it holds the weights, and turns experience into better ones.
+///
+/// Its actors hold only what exploring needs, such as random streams, so many can act on the
+/// same weights at once.
+pub trait Learner: State + Send + Sync + Sized {
+    /// What one batch of workers needs in order to act.
+    type Actor: State + Send;
+    /// The trained result, which acts without the learner.
+    type Policy;
+
+    /// An actor for `workers`.
+    fn actor(&self, workers: Range<usize>) -> Self::Actor;
+
+    /// Writes an exploring action for each of the actor's workers, `steps` into the run.
+    fn act(
+        &self,
+        actor: &mut Self::Actor,
+        observed: Observed,
+        steps: u64,
+        actions: &mut [f32],
+    ) -> Result<()>;
+
+    /// The steps that each worker takes between calls of [`learn`](Self::learn).
+    fn horizon(&self) -> usize;
+
+    /// The steps that only fill a memory before learning starts.
+    fn warm_up(&self) -> u64 {
+        0
+    }
+
+    /// Learns from a full rollout, and says how many updates that made.
+    fn learn(&mut self, experience: &Experience, update: &mut Update) -> Result<u64>;
+
+    /// The policy as it stands.
+    fn policy(&self) -> Result<Self::Policy>;
+
+    /// Starts from a trained policy instead of fresh weights.
+    fn start_from(&mut self, policy: &Self::Policy) -> Result<()>;
+
+    /// For an asynchronous algorithm: a learner for another thread, with a snapshot of the
+    /// weights, that applies its gradients to the same global ones. It then learns from one
+    /// worker at a time. A synchronous algorithm has none, and learns from all workers at once.
+    fn replica(&self) -> Option<Self> {
+        None
+    }
+
+    /// Brings a replica's snapshot up to date with the global state.
+    fn refresh(&mut self) {}
+}

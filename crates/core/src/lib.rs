@@ -1,0 +1,39 @@
+//! The vocabulary that every other Swingup crate shares: spaces, environments, experience,
+//! returns, settings, saved state and the traits of an agent. It knows no tensors and no threads.
+//!
+//! Observations and actions are always slices of `f32`; a discrete value is its index.
+
+mod agent;
+mod batch_env;
+mod env;
+mod error;
+mod executor;
+mod experience;
+mod learner;
+pub mod limits;
+mod metrics;
+mod returns;
+mod scaler;
+mod schedule;
+mod seed;
+pub mod settings;
+mod space;
+mod state;
+mod vec_env;
+
+pub use agent::Agent;
+pub use batch_env::{BatchEnv, Copies, CopyError};
+pub use env::{Env, EnvError, EnvResult, EnvSpec, Step};
+pub use error::{Error, Result, catch_panic};
+pub use executor::{Executor, Pool};
+pub use experience::{Episode, Experience, Observed};
+pub use learner::{Learner, Task, Update};
+pub use metrics::Metrics;
+pub use returns::{Window, lambda_returns, standardize};
+pub use scaler::{Encoder, Normalizer, Scaler};
+pub use schedule::Schedule;
+pub use seed::{Rng, Stream};
+pub use settings::Auto;
+pub use space::Space;
+pub use state::{Archive, State};
+pub use vec_env::VecEnv;

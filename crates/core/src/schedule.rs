@@ -1,0 +1,85 @@
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::settings::{Allowed, Setting};
+
+/// A number that may change in the course of a run.
+///
+/// Lengths count environment steps, not shares of the run, so extending a run leaves them alone.
+/// In TOML it is a number, `{ from = 1.0, to = 0.05, steps = 10000 }`, or
+/// `{ from = 1.0, factor = 0.9995, after = 10000 }`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, deny_unknown_fields)]
+#[serde(expecting = "expected a number, { from, to, steps } or { from, factor, after }")]
+pub enum Schedule {
+    /// Always the same.
+    Constant(f32),
+    /// A straight line, and then level.
+    Linear {
+        /// The first value.
+        from: f32,
+        /// The last value.
+        to: f32,
+        /// The steps between them.
+        steps: u64,
+    },
+    /// Level, and then multiplied by a factor at every step.
+    Exponential {
+        /// The first value.
+        from: f32,
+        /// The factor.
+        factor: f32,
+        /// The step at which the decay begins.
+        #[serde(default)]
+        after: u64,
+    },
+}
+
+impl Schedule {
+    /// The value after `step` environment steps.
+    pub fn at(self, step: u64) -> f32 {
+        match self {
+            Self::Constant(value) => value,
+            Self::Linear { to, steps, .. } if step >= steps => to,
+            Self::Linear { from, to, steps } => from + (to - from) * (step as f32 / steps as f32),
+            Self::Exponential { from, factor, after } => {
+                from * factor.powf(step.saturating_sub(after) as f32)
+            }
+        }
+    }
+}
+
+impl From<f32> for Schedule {
+    fn from(value: f32) -> Self {
+        Self::Constant(value)
+    }
+}
+
+impl Setting for Schedule {
+    fn check(&self, name: &str, allowed: Allowed) -> Result<()> {
+        match *self {
+            Self::Constant(value) => value.check(name, allowed),
+            Self::Linear { from, to, .. } => {
+                from.check(&format!("{name}.from"), allowed)?;
+                to.check(&format!("{name}.to"), allowed.or_zero())
+            }
+            Self::Exponential { from, factor, .. } => {
+                from.check(&format!("{name}.from"), allowed)?;
+                factor.check(&format!("{name}.factor"), Allowed::FRACTION)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn schedules_follow_their_curves() {
+        let line = Schedule::Linear { from: 1.0, to: 0.5, steps: 100 };
+        assert_eq!([0, 50, 100, 900].map(|step| line.at(step)), [1.0, 0.75, 0.5, 0.5]);
+        let decay = Schedule::Exponential { from: 4.0, factor: 0.5, after: 10 };
+        assert_eq!([0, 10, 12].map(|step| decay.at(step)), [4.0, 4.0, 1.0]);
+    }
+}

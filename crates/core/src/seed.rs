@@ -1,0 +1,104 @@
+use std::ops::Range;
+
+use rand::{RngExt, SeedableRng};
+use rand_distr::StandardNormal;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use crate::{Archive, Result, State};
+
+/// A family of independent random streams, named by a seed and the path taken from it.
+///
+/// Each user of randomness takes a branch of its own, so that none disturbs another.
+#[derive(Clone, Copy, Debug)]
+pub struct Stream(u64);
+
+impl Stream {
+    /// The root of everything random in a run.
+    pub fn new(seed: u64) -> Self {
+        Self(0).part(seed)
+    }
+
+    /// The branch for one purpose, such as `"weights"`.
+    pub fn named(self, purpose: &str) -> Self {
+        purpose.bytes().fold(self, |stream, byte| stream.part(byte.into()))
+    }
+
+    /// The branch for one of many, such as a worker.
+    pub fn part(self, index: u64) -> Self {
+        Self(Xoshiro256PlusPlus::seed_from_u64(self.0 ^ index).random())
+    }
+
+    /// A generator of this branch.
+    pub fn rng(self) -> Rng {
+        Rng(Xoshiro256PlusPlus::seed_from_u64(self.0))
+    }
+
+    /// A generator for each of `workers`.
+    pub fn rngs(self, workers: Range<usize>) -> Vec<Rng> {
+        workers.map(|worker| self.part(worker as u64).rng()).collect()
+    }
+}
+
+/// A fast random generator that checkpoints can save.
+#[derive(Clone, Debug)]
+pub struct Rng(Xoshiro256PlusPlus);
+
+impl Rng {
+    /// A number from `low` up to `high`.
+    #[inline]
+    pub fn uniform(&mut self, low: f64, high: f64) -> f64 {
+        low + (high - low) * self.0.random::<f64>()
+    }
+
+    /// A whole number below `count`, or 0 if that is 0.
+    #[inline]
+    pub fn below(&mut self, count: usize) -> usize {
+        self.0.random_range(0..count.max(1))
+    }
+
+    /// True with the given probability.
+    #[inline]
+    pub fn chance(&mut self, probability: f32) -> bool {
+        self.0.random::<f32>() < probability
+    }
+
+    /// A normal number of mean 0 and deviation 1.
+    #[inline]
+    pub fn normal(&mut self) -> f32 {
+        self.0.sample(StandardNormal)
+    }
+
+    /// The generator, for the rest of `rand` and `rand_distr`.
+    #[inline]
+    pub fn raw(&mut self) -> &mut impl rand::Rng {
+        &mut self.0
+    }
+}
+
+impl State for Rng {
+    fn visit(&mut self, archive: &mut Archive) -> Result<()> {
+        let mut state = self.0.state();
+        archive.numbers(&mut state)?;
+        self.0 = Xoshiro256PlusPlus::from_seed(state);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    #[test]
+    fn neighbouring_seeds_share_no_worker_stream() {
+        let mut firsts = HashSet::new();
+        for seed in 0..20 {
+            for purpose in ["env", "actor"] {
+                for mut rng in Stream::new(seed).named(purpose).rngs(0..20) {
+                    assert!(firsts.insert(rng.uniform(0.0, 1.0).to_bits()));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,210 @@
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result, limits};
+
+/// The set of values that an observation or an action can take.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Space {
+    /// Real numbers between bounds, which may be infinite.
+    Box {
+        /// The least value of each entry.
+        #[serde(with = "bounds")]
+        low: Vec<f32>,
+        /// The greatest value of each entry.
+        #[serde(with = "bounds")]
+        high: Vec<f32>,
+    },
+    /// One or more choices. Choice `i` is a whole number in `starts[i]..starts[i] + counts[i]`.
+    Discrete {
+        /// The number of options of each choice.
+        counts: Vec<usize>,
+        /// The first option of each choice.
+        starts: Vec<i32>,
+    },
+}
+
+impl Space {
+    /// Real numbers between `low` and `high`.
+    pub fn bounded(low: impl Into<Vec<f32>>, high: impl Into<Vec<f32>>) -> Self {
+        Self::Box { low: low.into(), high: high.into() }
+    }
+
+    /// Real numbers between `-high` and `high`.
+    pub fn symmetric(high: impl Into<Vec<f32>>) -> Self {
+        let high = high.into();
+        Self::Box { low: high.iter().map(|bound| -bound).collect(), high }
+    }
+
+    /// `len` real numbers with no bounds.
+    pub fn unbounded(len: usize) -> Self {
+        Self::symmetric(vec![f32::INFINITY; len])
+    }
+
+    /// One choice among `0..count`.
+    pub fn discrete(count: usize) -> Self {
+        Self::multi_discrete([count])
+    }
+
+    /// Several choices, each counted from 0.
+    pub fn multi_discrete(counts: impl Into<Vec<usize>>) -> Self {
+        let counts = counts.into();
+        Self::Discrete { starts: vec![0; counts.len()], counts }
+    }
+
+    /// How many numbers hold one value.
+    #[inline]
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Box { low, .. } => low.len(),
+            Self::Discrete { counts, .. } => counts.len(),
+        }
+    }
+
+    /// How many numbers a network sees: each choice is one-hot.
+    #[inline]
+    pub fn encoded_size(&self) -> usize {
+        match self {
+            Self::Box { low, .. } => low.len(),
+            Self::Discrete { counts, .. } => counts.iter().fold(0, |sum, &n| sum.saturating_add(n)),
+        }
+    }
+
+    /// The number of options, if this is a single choice.
+    pub fn options(&self) -> Option<usize> {
+        match self {
+            Self::Discrete { counts, .. } if counts.len() == 1 => Some(counts[0]),
+            _ => None,
+        }
+    }
+
+    /// Whether this is a box whose bounds are all finite.
+    pub fn is_bounded_box(&self) -> bool {
+        matches!(self, Self::Box { low, high } if low.iter().chain(high).all(|x| x.is_finite()))
+    }
+
+    /// Refuses a space that is empty, inconsistent or too large. `role` names it in the message.
+    pub fn check(&self, role: &str) -> Result<()> {
+        let problem = match self {
+            _ if self.size() == 0 => "is empty",
+            _ if self.encoded_size() > limits::SPACE => "has more than 1,048,576 entries",
+            Self::Box { low, high } if low.len() != high.len() => "has bounds of two lengths",
+            Self::Box { low, high } if !low.iter().zip(high).all(|(low, high)| low <= high) => {
+                "has a lower bound that is NaN or above its upper bound"
+            }
+            Self::Discrete { counts, starts } if counts.len() != starts.len() => {
+                "has counts and starts of two lengths"
+            }
+            Self::Discrete { counts, .. } if counts.contains(&0) => "has a choice with no options",
+            _ => return Ok(()),
+        };
+        Err(Error::Invalid(format!("the {role} space {problem}")))
+    }
+
+    /// Says what makes an observation unusable. Real numbers may stray past their bounds, as they
+    /// do in many simulators, but must be finite.
+    #[inline]
+    pub fn check_observation(&self, observation: &[f32]) -> Result<(), String> {
+        if observation.len() != self.size() {
+            let (found, size) = (observation.len(), self.size());
+            return Err(format!("the observation has {found} entries, but should have {size}"));
+        }
+        let wrong = match self {
+            Self::Box { .. } => observation.iter().position(|x| !x.is_finite()),
+            Self::Discrete { counts, starts } => (0..counts.len()).find(|&entry| {
+                let index = observation[entry] - starts[entry] as f32;
+                index.fract() != 0.0 || index < 0.0 || index >= counts[entry] as f32
+            }),
+        };
+        wrong.map_or(Ok(()), |entry| {
+            let value = observation[entry];
+            Err(format!("observation entry {entry} is {value}, but the space has {self}"))
+        })
+    }
+
+    /// Turns an agent's action into the environment's. An agent acts in `[-1, 1]` where both
+    /// bounds are finite, and counts options from 0; whatever lies outside is clipped.
+    #[inline]
+    pub fn map_action(&self, action: &[f32], mapped: &mut [f32]) {
+        let entries = mapped.iter_mut().zip(action);
+        match self {
+            Self::Box { low, high } => {
+                for ((mapped, &action), (&low, &high)) in entries.zip(low.iter().zip(high)) {
+                    let (middle, reach) = (0.5 * high + 0.5 * low, 0.5 * high - 0.5 * low);
+                    let free = if reach.is_finite() { middle + reach * action } else { action };
+                    *mapped = free.max(low).min(high);
+                }
+            }
+            Self::Discrete { starts, .. } => {
+                for ((mapped, action), &start) in entries.zip(starts) {
+                    *mapped = action + start as f32;
+                }
+            }
+        }
+    }
+}
+
+impl fmt::Display for Space {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Box { low, .. } => {
+                let kind = if self.is_bounded_box() { "bounded" } else { "unbounded" };
+                let plural = if low.len() == 1 { "" } else { "s" };
+                write!(f, "{} {kind} real number{plural}", low.len())
+            }
+            Self::Discrete { counts, .. } => match counts[..] {
+                [count] => write!(f, "a choice of {count}"),
+                _ => write!(f, "choices of {counts:?}"),
+            },
+        }
+    }
+}
+
+/// JSON has no infinity, so bounds are stored as text.
+mod bounds {
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(bounds: &[f32], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(bounds.iter().map(|bound| format!("{bound:?}")))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<f32>, D::Error> {
+        let texts = Vec::<String>::deserialize(from)?;
+        texts.iter().map(|text| text.parse().map_err(D::Error::custom)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn actions_reach_lopsided_and_open_bounds() {
+        let space = Space::bounded([0.0, 0.0, 1.0], [10.0, 10.0, f32::INFINITY]);
+        let mut mapped = [0.0; 3];
+        space.map_action(&[0.5, -3.0, 7.0], &mut mapped);
+        assert_eq!(mapped, [7.5, 0.0, 7.0]);
+    }
+
+    #[test]
+    fn choices_keep_their_offset() {
+        let space = Space::Discrete { counts: vec![3], starts: vec![-1] };
+        let mut mapped = [9.0];
+        space.map_action(&[0.0], &mut mapped);
+        assert_eq!(mapped, [-1.0]);
+        assert!(space.check_observation(&[1.0]).is_ok());
+        for wrong in [2.0, -2.0, 0.5, f32::NAN] {
+            assert!(space.check_observation(&[wrong]).is_err(), "{wrong}");
+        }
+    }
+
+    #[test]
+    fn nonsense_is_refused() {
+        for space in [Space::discrete(0), Space::bounded([1.0], [0.0]), Space::unbounded(0)] {
+            assert!(space.check("action").is_err(), "{space:?}");
+        }
+    }
+}

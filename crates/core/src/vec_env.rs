@@ -1,0 +1,140 @@
+use crate::{
+    Archive, BatchEnv, CopyError, EnvSpec, Episode, Error, Experience, Observed, Result, Rng,
+    State, Step, Stream,
+};
+
+/// A batch of environments as agents need it. It is the one home of time limits, automatic
+/// resets, the true last observation, action bounds, checks for NaN and raw episode returns.
+pub struct VecEnv {
+    env: Box<dyn BatchEnv>,
+    spec: EnvSpec,
+    first_worker: usize,
+    rngs: Vec<Rng>,
+    observations: Vec<f32>,
+    starts: Vec<bool>,
+    episodes: Vec<Episode>,
+    steps_taken: u64,
+    mapped_actions: Vec<f32>,
+    outcomes: Vec<Step>,
+}
+
+impl VecEnv {
+    /// Starts an episode in every copy. Copy `i` belongs to worker `first_worker + i` and draws
+    /// from that worker's part of `stream`, however workers are batched. `max_steps` replaces the
+    /// environment's own time limit.
+    pub fn new(
+        env: Box<dyn BatchEnv>,
+        first_worker: usize,
+        stream: Stream,
+        max_steps: Option<u32>,
+    ) -> Result<Self> {
+        let (mut spec, copies) = (env.spec(), env.copies());
+        spec.check()?;
+        spec.max_steps = max_steps.or(spec.max_steps);
+        let mut batch = Self {
+            env,
+            first_worker,
+            rngs: stream.rngs(first_worker..first_worker + copies),
+            observations: vec![0.0; copies * spec.observations.size()],
+            starts: vec![true; copies],
+            episodes: vec![Episode::default(); copies],
+            steps_taken: 0,
+            mapped_actions: vec![0.0; copies * spec.actions.size()],
+            outcomes: vec![Step::default(); copies],
+            spec,
+        };
+        batch.start_episodes()?;
+        Ok(batch)
+    }
+
+    /// The spaces, and the time limit in force.
+    pub fn spec(&self) -> &EnvSpec {
+        &self.spec
+    }
+
+    /// The number of copies.
+    pub fn copies(&self) -> usize {
+        self.starts.len()
+    }
+
+    /// What the agent must act on next.
+    pub fn observed(&self) -> Observed<'_> {
+        Observed { observations: &self.observations, starts: &self.starts }
+    }
+
+    /// Steps every copy with the agent's `actions` (see [`Space::map_action`]), adds the step to
+    /// `experience`, and resets the copies whose episode is over.
+    ///
+    /// [`Space::map_action`]: crate::Space::map_action
+    pub fn step(&mut self, actions: &[f32], experience: &mut Experience) -> Result<()> {
+        experience.begin_step(self.observed(), actions)?;
+        let width = self.spec.actions.size();
+        for copy in 0..self.copies() {
+            let mapped = &mut self.mapped_actions[copy * width..][..width];
+            self.spec.actions.map_action(&actions[copy * width..][..width], mapped);
+        }
+        self.steps_taken += 1;
+        self.env
+            .step(&self.mapped_actions, &mut self.rngs, &mut self.observations, &mut self.outcomes)
+            .map_err(|error| self.failure(error))?;
+        self.check_outputs()?;
+
+        for (outcome, episode) in self.outcomes.iter_mut().zip(&mut self.episodes) {
+            episode.add(outcome.reward);
+            outcome.truncated |= self.spec.max_steps.is_some_and(|max| episode.steps >= max.into());
+        }
+        experience.finish_step(&self.outcomes, &self.observations, &self.episodes);
+
+        for (start, outcome) in self.starts.iter_mut().zip(&self.outcomes) {
+            *start = outcome.terminated || outcome.truncated;
+        }
+        if self.starts.contains(&true) { self.start_episodes() } else { Ok(()) }
+    }
+
+    fn start_episodes(&mut self) -> Result<()> {
+        for (episode, _) in self.episodes.iter_mut().zip(&self.starts).filter(|(_, start)| **start)
+        {
+            *episode = Episode::default();
+        }
+        self.env
+            .reset(&self.starts, &mut self.rngs, &mut self.observations)
+            .map_err(|error| self.failure(error))?;
+        self.check_outputs()
+    }
+
+    fn check_outputs(&self) -> Result<()> {
+        let width = self.spec.observations.size();
+        for (copy, outcome) in self.outcomes.iter().enumerate() {
+            let fail = |cause: String| self.failure(CopyError { copy, cause: cause.into() });
+            let observation = &self.observations[copy * width..][..width];
+            self.spec.observations.check_observation(observation).map_err(fail)?;
+            if !outcome.reward.is_finite() {
+                return Err(fail(format!("the reward is {}", outcome.reward)));
+            }
+        }
+        Ok(())
+    }
+
+    fn failure(&self, CopyError { copy, cause }: CopyError) -> Error {
+        Error::Env { worker: self.first_worker + copy, step: self.steps_taken, cause }
+    }
+}
+
+impl State for VecEnv {
+    fn visit(&mut self, archive: &mut Archive) -> Result<()> {
+        archive.field("rngs", &mut self.rngs)?;
+        archive.field("observations", &mut self.observations)?;
+        archive.field("starts", &mut self.starts)?;
+        archive.field("episodes", &mut self.episodes)?;
+        archive.field("steps_taken", &mut self.steps_taken)?;
+        let kept = archive.within("env", |archive| self.env.visit(archive))?;
+        if archive.is_loading() && !kept {
+            if self.first_worker == 0 {
+                tracing::warn!("the environment cannot save its state, so its episodes restart");
+            }
+            self.starts.fill(true);
+            self.start_episodes()?;
+        }
+        Ok(())
+    }
+}
