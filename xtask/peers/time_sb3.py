@@ -1,0 +1,108 @@
+"""Time Stable-Baselines3 on one workload, without start-up or evaluation."""
+
+import time
+from typing import Any
+
+from timing import confine, read_request, report
+from workloads import OnPolicy, Workload
+
+
+def create(workload: Workload) -> Any:
+    """The Stable-Baselines3 model that does this workload."""
+    # Imported late, so that their threads start on the chosen cores.
+    import gymnasium
+    import stable_baselines3 as sb3
+    import torch
+    from stable_baselines3.common.logger import Logger
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    def build(algorithm: Any, copies: int, **settings: Any) -> Any:
+        model = algorithm(
+            "MlpPolicy",
+            DummyVecEnv([lambda: gymnasium.make(workload.env, disable_env_checker=True)] * copies),
+            learning_rate=workload.learning_rate,
+            policy_kwargs={
+                "net_arch": [workload.width, workload.width],
+                "activation_fn": torch.nn.ReLU,
+                "optimizer_class": torch.optim.Adam,
+                "optimizer_kwargs": {"fused": True},
+            },
+            device="cpu",
+            seed=0,
+            **settings,
+        )
+        model.set_logger(Logger(folder=None, output_formats=[]))
+        return model
+
+    if isinstance(workload, OnPolicy):
+        if workload.algorithm == "a2c":
+            # A2C learns from a whole rollout at once, so the batch decides the number of copies.
+            copies = workload.batch // workload.rollout
+            return build(sb3.A2C, copies, n_steps=workload.rollout, use_rms_prop=False)
+        return build(
+            sb3.PPO,
+            workload.copies,
+            n_steps=workload.rollout,
+            batch_size=workload.batch,
+            n_epochs=workload.epochs,
+        )
+    replay = {
+        "buffer_size": workload.replay,
+        "learning_starts": workload.warm_up,
+        "batch_size": workload.batch,
+        "train_freq": 1,
+    }
+    if workload.algorithm == "sac":
+        return build(sb3.SAC, 1, **replay)
+    # Its DQN is not double, which spares it one forward pass.
+    return build(sb3.DQN, 1, **replay, target_update_interval=500)
+
+
+def run(workload: Workload, least_seconds: float) -> tuple[int, float]:
+    """Train until the workload ends or the time is up, and return the steps and seconds taken."""
+    from stable_baselines3.common.callbacks import BaseCallback
+
+    class Stopwatch(BaseCallback):  # type: ignore[misc]
+        """Counts whole cycles of acting and learning, from the end of the first update."""
+
+        def __init__(self) -> None:
+            super().__init__()
+            self.start: tuple[int, float] | None = None
+            self.steps = 0
+            self.seconds = 0.0
+
+        def _on_rollout_start(self) -> None:
+            steps, now = self.model.num_timesteps, time.perf_counter()
+            if self.start is not None:
+                self.steps, self.seconds = steps - self.start[0], now - self.start[1]
+            elif steps > workload.warm_up:
+                self.start = steps, now
+
+        def _on_step(self) -> bool:
+            return self.seconds < least_seconds
+
+    stopwatch = Stopwatch()
+    create(workload).learn(workload.warm_up + workload.steps, stopwatch, log_interval=None)
+    return stopwatch.steps, stopwatch.seconds
+
+
+def train(workload: Workload, threads: int, least_seconds: float) -> tuple[int, float]:
+    """Repeat the workload until the time is up, with PyTorch at its fastest."""
+    import torch
+
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)
+    torch.distributions.Distribution.set_default_validate_args(False)
+
+    steps, seconds = 0, 0.0
+    while seconds < least_seconds:
+        more_steps, more_seconds = run(workload, least_seconds - seconds)
+        steps += more_steps
+        seconds += more_seconds
+    return steps, seconds
+
+
+if __name__ == "__main__":
+    request = read_request(__doc__)
+    confine(request.threads)
+    report(*train(request.workload, request.threads, request.seconds))

@@ -1,0 +1,32 @@
+//! `cargo xtask reproduce`: builds Swingup and runs an experiment.
+
+use std::{
+    ffi::OsString,
+    process::{Command, ExitCode},
+};
+
+use anyhow::{Context, Result};
+
+use crate::cargo;
+
+/// Which experiment to run.
+#[derive(clap::Args)]
+pub struct Args {
+    /// An experiment's name, such as a3c-pendulum, or its TOML file.
+    experiment: OsString,
+    /// Passed on to `swingup sweep`, such as `--seeds 2`.
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    options: Vec<OsString>,
+}
+
+/// Runs the sweep and returns its exit code, which is the verdict.
+pub fn run(args: &Args) -> Result<ExitCode> {
+    let status = Command::new(cargo::build_swingup()?)
+        .arg("sweep")
+        .arg(&args.experiment)
+        .args(&args.options)
+        .status()
+        .context("could not start swingup")?;
+    let code = status.code().with_context(|| format!("swingup was stopped ({status})"))?;
+    Ok(u8::try_from(code).map_or(ExitCode::FAILURE, ExitCode::from))
+}
