@@ -1,0 +1,72 @@
+//! The probes pay what their documentation says.
+
+use swingup_core::{Env, Space, Stream};
+use swingup_envs::Pendulum;
+use swingup_envs::probes::{Bandit, Matching, Rescaled, TwoGoals};
+
+/// The reward of a one-step episode, in which `act` answers the observation.
+fn reward(mut env: impl Env, seed: u64, act: impl Fn(&[f32]) -> Vec<f32>) -> f32 {
+    let (mut rng, mut seen) = (Stream::new(seed).rng(), vec![0.0; env.spec().observations.size()]);
+    env.reset(&mut rng, &mut seen).unwrap();
+    env.spec().observations.check_observation(&seen).unwrap();
+    let step = env.step(&act(&seen), &mut rng, &mut seen).unwrap();
+    assert!(step.terminated);
+    step.reward
+}
+
+#[test]
+fn a_bandit_pays_by_arm() {
+    let payoffs =
+        [0.0, 1.0, 2.0].map(|arm| reward(Bandit::new([3.0, -1.0, 7.0]), 0, |_| vec![arm]));
+    assert_eq!(payoffs, [3.0, -1.0, 7.0]);
+}
+
+#[test]
+fn two_goals_are_equal_and_their_mean_is_worthless() {
+    let rewards = [-0.5, 0.0, 0.25, 0.5].map(|action| reward(TwoGoals, 0, |_| vec![action]));
+    assert_eq!(rewards, [1.0, 0.0, 0.5, 1.0]);
+}
+
+#[test]
+fn matching_pays_for_the_cue_and_for_no_fixed_action() {
+    for (space, fixed, mean) in [
+        (Space::Discrete { counts: vec![4], starts: vec![-7] }, vec![-7.0], 0.25),
+        (Space::multi_discrete([2, 5]), vec![1.0, 4.0], 0.35),
+        (Space::bounded([0.0, -3.0], [10.0, -1.0]), vec![5.0, -2.0], 1.0 - 0.64 / 3.0),
+        (Space::unbounded(1), vec![0.0], 1.0 - 0.64 / 3.0),
+    ] {
+        let env = Matching::new(space);
+        assert!((0..50).all(|seed| reward(env.clone(), seed, <[f32]>::to_vec) == 1.0), "{env:?}");
+        let total: f32 = (0..4_000).map(|seed| reward(env.clone(), seed, |_| fixed.clone())).sum();
+        assert!((total / 4_000.0 - mean).abs() < 0.03, "{env:?}: {total}");
+    }
+}
+
+#[test]
+fn only_real_cues_are_shifted() {
+    let shifted = |env| Rescaled::new(env).observations_plus(100.0).actions_between(5.0, 6.0);
+    assert_eq!(shifted(Matching::default()).spec(), Matching::default().spec());
+    assert_eq!(reward(shifted(Matching::default()), 0, <[f32]>::to_vec), 1.0);
+    let real = shifted(Matching::default().with_real_cues());
+    assert_eq!(reward(real, 0, |seen| vec![seen[0] - 100.0]), 1.0);
+}
+
+#[test]
+fn a_rescaled_task_is_the_same_task() {
+    let mut plain = Pendulum::default();
+    let mut awkward = Rescaled::new(plain.clone())
+        .rewards_times(1000.0)
+        .observations_plus(50.0)
+        .actions_between(0.0, 10.0);
+    assert_eq!(awkward.spec().actions, Space::bounded([0.0], [10.0]));
+    assert_eq!(awkward.spec().observations, Space::bounded([49.0, 49.0, 42.0], [51.0, 51.0, 58.0]));
+
+    let (mut rng, mut seen, mut shifted) = (Stream::new(0).rng(), [0.0; 3], [0.0; 3]);
+    plain.reset(&mut rng.clone(), &mut seen).unwrap();
+    awkward.reset(&mut rng, &mut shifted).unwrap();
+    for (torque, moved) in [(-2.0, 0.0), (1.0, 7.5), (2.0, 10.0)] {
+        assert_eq!(shifted, seen.map(|x| x + 50.0));
+        let reward = plain.step(&[torque], &mut rng, &mut seen).unwrap().reward;
+        assert_eq!(awkward.step(&[moved], &mut rng, &mut shifted).unwrap().reward, 1000.0 * reward);
+    }
+}
