@@ -1,0 +1,37 @@
+//! Reads Swingup's run folders, and makes one HTML page of their scores, curves and settings.
+//!
+//! ```no_run
+//! use swingup_report::{Page, find_groups};
+//!
+//! let groups = find_groups(&["runs".into()])?;
+//! let page = Page { title: "Pendulum".into(), notes: Vec::new(), groups };
+//! std::fs::write("report.html", page.html()?)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! It knows only these files, and no other Swingup crate:
+//!
+//! | File | Content |
+//! | --- | --- |
+//! | `config.toml` | The settings, among them `algorithm`, `seed` and `env.name` |
+//! | `metrics.jsonl` | A JSON object a line: `step`, `episodes`, `seconds` and any other numbers |
+//! | `summary.json` | Once the run has finished: `steps`, `train_seconds` and `score` |
+
+mod axis;
+mod curve;
+mod error;
+mod figures;
+mod group;
+mod history;
+mod page;
+mod plot;
+mod run;
+mod statistics;
+mod tables;
+mod text;
+
+pub use error::{Error, Result};
+pub use group::{Group, find_groups};
+pub use page::Page;
+pub use run::Run;
+pub use statistics::median;

@@ -1,0 +1,102 @@
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use toml::{Table, Value};
+
+use crate::history::{Clock, History};
+use crate::{Error, Result};
+
+const CONFIG: &str = "config.toml";
+const METRICS: &str = "metrics.jsonl";
+const SUMMARY: &str = "summary.json";
+
+/// Settings as text, by their full names, such as `agent.gamma`.
+pub(crate) type Settings = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Deserialize)]
+struct Summary {
+    steps: f64,
+    train_seconds: f64,
+    score: Option<f64>,
+}
+
+/// What one run has left in its folder. It need not have finished.
+#[derive(Clone, Debug)]
+pub struct Run {
+    folder: PathBuf,
+    seed: Option<u64>,
+    summary: Option<Summary>,
+    /// All but the seed.
+    pub(crate) settings: Settings,
+    pub(crate) history: History,
+}
+
+impl Run {
+    /// Reads a run folder.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let path = folder.join(CONFIG);
+        let text = fs::read_to_string(&path).map_err(Error::io(&path))?;
+        let mut settings = Settings::new();
+        flatten("", text.parse().map_err(Error::format(&path))?, &mut settings);
+        let seed = settings.remove("seed").and_then(|seed| seed.parse().ok());
+
+        let path = folder.join(SUMMARY);
+        let summary = match fs::read(&path) {
+            Ok(bytes) => Some(serde_json::from_slice(&bytes).map_err(Error::format(&path))?),
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            Err(error) => return Err(Error::io(&path)(error)),
+        };
+        let history = History::read(&folder.join(METRICS))?;
+        Ok(Self { folder: folder.to_owned(), seed, summary, settings, history })
+    }
+
+    /// The folder that it was read from.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// Its seed, if its settings give one.
+    pub fn seed(&self) -> Option<u64> {
+        self.seed
+    }
+
+    /// The greedy score of its final policy, if it has finished and was evaluated.
+    pub fn score(&self) -> Option<f64> {
+        self.summary.as_ref()?.score
+    }
+
+    /// Other tools have a `config.toml` too, so that alone makes no run.
+    pub(crate) fn is_in(folder: &Path) -> bool {
+        [METRICS, CONFIG].iter().all(|file| folder.join(file).is_file())
+    }
+
+    pub(crate) fn is_finished(&self) -> bool {
+        self.summary.is_some()
+    }
+
+    pub(crate) fn steps(&self) -> Option<f64> {
+        self.summary.as_ref().map(|all| all.steps).or(self.history.latest(Clock::Steps))
+    }
+
+    pub(crate) fn seconds(&self) -> Option<f64> {
+        self.summary.as_ref().map(|all| all.train_seconds).or(self.history.latest(Clock::Seconds))
+    }
+}
+
+fn flatten(prefix: &str, table: Table, settings: &mut Settings) {
+    for (key, value) in table {
+        let name = format!("{prefix}{key}");
+        let text = match value {
+            Value::Table(section) => {
+                flatten(&format!("{name}."), section, settings);
+                continue;
+            }
+            Value::String(text) => text,
+            other => other.to_string(),
+        };
+        settings.insert(name, text);
+    }
+}

@@ -1,0 +1,113 @@
+use maud::{Markup, html};
+
+use crate::group::compare_settings;
+use crate::plot::key;
+use crate::statistics::{bootstrap_interval, interquartile_mean, probability_of_improvement};
+use crate::text::{MISSING, number, short};
+use crate::{Group, Run, median};
+
+/// The most groups that are compared pair by pair.
+const CONTENDERS: usize = 12;
+
+/// A row of final scores for each group.
+pub(crate) fn scores(groups: &[&Group]) -> Markup {
+    html! { section {
+        h3 { "Final scores" }
+        p.hint {
+            "The greedy score of each final policy. The interquartile mean (IQM) leaves out the \
+             best and the worst quarter. Its bootstrap interval is too narrow when seeds are few. \
+             Steps and seconds are medians."
+        }
+        div.card { table {
+            tr {
+                th { "Group" }
+                @for title in ["Median", "IQM", "95% interval", "Steps", "Seconds"] {
+                    th.number { (title) }
+                }
+                th { "Each seed" }
+            }
+            @for (index, group) in groups.iter().enumerate() { (score_row(index, group)) }
+        } }
+    } }
+}
+
+fn score_row(index: usize, group: &Group) -> Markup {
+    let scores = group.scores();
+    let interval = bootstrap_interval(&scores)
+        .map(|(low, high)| format!("{} to {}", number(Some(low)), number(Some(high))));
+    let typical = |measure: fn(&Run) -> Option<f64>| {
+        median(&group.runs.iter().filter_map(measure).collect::<Vec<_>>())
+    };
+    html! { tr {
+        td { (key(index, &group.name)) }
+        td.number { b { (number(median(&scores))) } }
+        td.number { (number(interquartile_mean(&scores))) }
+        td.number { (interval.as_deref().unwrap_or(MISSING)) }
+        td.number { (typical(Run::steps).map_or(MISSING.into(), short)) }
+        td.number { (number(typical(Run::seconds))) }
+        td.seeds { @for run in &group.runs { span.seed {
+            @if let Some(seed) = run.seed() { small { (seed) } " " }
+            @if run.is_finished() { (number(run.score())) } @else { "unfinished" }
+        } " " } }
+    } }
+}
+
+/// For each pair of groups, the probability that one beats the other.
+pub(crate) fn contest(groups: &[&Group]) -> Markup {
+    let entries = groups.iter().enumerate().filter_map(|(index, group)| {
+        let scores = group.scores();
+        Some((median(&scores)?, key(index, &group.name), scores))
+    });
+    let mut entries: Vec<_> = entries.collect();
+    entries.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let is_cut = entries.len() > CONTENDERS;
+    entries.truncate(CONTENDERS);
+
+    html! { @if entries.len() > 1 { section {
+        h3 { "Probability of improvement" }
+        p.hint {
+            "How often a seed of the row's group beats a seed of the column's, with ties counted \
+             half (Agarwal et al. 2021)."
+            @if is_cut { " Only the " (CONTENDERS) " best medians are compared." }
+        }
+        div.card { table {
+            tr { th {} @for (_, key, _) in &entries { th { (key) } } }
+            @for (row, (_, key, ours)) in entries.iter().enumerate() { tr {
+                td { (key) }
+                @for (column, (.., theirs)) in entries.iter().enumerate() {
+                    @let chance = probability_of_improvement(ours, theirs);
+                    td.likely[chance >= 0.75] {
+                        @if row == column { (MISSING) } @else { ((100.0 * chance).round()) "%" }
+                    }
+                }
+            } }
+        } }
+    } } }
+}
+
+/// The settings that differ between groups, and the rest folded away.
+pub(crate) fn settings(groups: &[&Group]) -> Markup {
+    let (differing, shared) = compare_settings(groups);
+    html! { section {
+        h3 { "Settings" }
+        @if !differing.is_empty() { div.card { table.settings {
+            tr {
+                th { "What differs" }
+                @for (index, group) in groups.iter().enumerate() {
+                    th { (key(index, &group.name)) }
+                }
+            }
+            @for name in &differing { tr {
+                td { (name) }
+                @for group in groups { td { (group.setting(name).unwrap_or(MISSING)) } }
+            } }
+        } } }
+        details open[differing.is_empty()] {
+            summary { "What all runs share" }
+            div.card { table.settings { @for name in shared { tr {
+                td { (name) }
+                td { (groups.iter().find_map(|group| group.setting(name)).unwrap_or(MISSING)) }
+            } } } }
+        }
+    } }
+}
