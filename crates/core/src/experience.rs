@@ -59,7 +59,7 @@ pub struct Experience {
 }
 
 state!(Experience: observations, actions, rewards, next_observations, bootstraps, continues, starts, filled;
-    valid if |this| this.filled < this.horizon);
+    valid if |this| this.filled < this.horizon.max(1));
 
 impl Experience {
     /// Room for `horizon` steps of each of `workers`.
@@ -140,20 +140,38 @@ impl Experience {
         self.ended.drain(..)
     }
 
-    /// Copies in the full rollout of some of this one's workers.
-    pub fn absorb(&mut self, part: &Self) {
-        fn place<T: Copy>(whole: &mut [T], part: &[T], start: usize) {
-            whole[start..][..part.len()].copy_from_slice(part);
+    /// Makes this a rollout of one worker with `rows` steps, keeping the first of those it has.
+    pub fn resize(&mut self, rows: usize) {
+        (self.workers.end, self.horizon) = (self.workers.start + 1, rows);
+        self.observations.resize(rows * self.observation_size, 0.0);
+        self.next_observations.resize(rows * self.observation_size, 0.0);
+        self.actions.resize(rows * self.action_size, 0.0);
+        self.rewards.resize(rows, 0.0);
+        for flags in [&mut self.bootstraps, &mut self.continues, &mut self.starts] {
+            flags.resize(rows, false);
         }
-        let row = (part.workers.start - self.workers.start) * self.horizon;
-        place(&mut self.observations, &part.observations, row * self.observation_size);
-        place(&mut self.next_observations, &part.next_observations, row * self.observation_size);
-        place(&mut self.actions, &part.actions, row * self.action_size);
-        place(&mut self.rewards, &part.rewards, row);
-        place(&mut self.bootstraps, &part.bootstraps, row);
-        place(&mut self.continues, &part.continues, row);
-        place(&mut self.starts, &part.starts, row);
-        self.filled = part.filled;
+    }
+
+    /// Copies `rows` of `other` over this one's rows from `first` on.
+    pub fn copy_rows(&mut self, first: usize, other: &Self, rows: Range<usize>) {
+        fn copy<T: Copy>(
+            to: &mut [T],
+            first: usize,
+            from: &[T],
+            rows: &Range<usize>,
+            width: usize,
+        ) {
+            let from = &from[rows.start * width..rows.end * width];
+            to[first * width..][..from.len()].copy_from_slice(from);
+        }
+        let seen = self.observation_size;
+        copy(&mut self.observations, first, &other.observations, &rows, seen);
+        copy(&mut self.next_observations, first, &other.next_observations, &rows, seen);
+        copy(&mut self.actions, first, &other.actions, &rows, self.action_size);
+        copy(&mut self.rewards, first, &other.rewards, &rows, 1);
+        copy(&mut self.bootstraps, first, &other.bootstraps, &rows, 1);
+        copy(&mut self.continues, first, &other.continues, &rows, 1);
+        copy(&mut self.starts, first, &other.starts, &rows, 1);
     }
 
     pub(crate) fn begin_step(&mut self, observed: Observed, actions: &[f32]) -> Result<()> {

@@ -9,6 +9,7 @@ mod env;
 mod error;
 mod executor;
 mod experience;
+pub mod files;
 mod learner;
 pub mod limits;
 mod metrics;

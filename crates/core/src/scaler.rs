@@ -70,6 +70,11 @@ struct Moments {
 state!(Moments: count, means, spreads, reward_squares);
 
 impl Moments {
+    fn reward_scale(&self, size: Option<f32>) -> Option<f32> {
+        let typical = (self.reward_squares / self.count as f64).sqrt();
+        size.filter(|_| typical > 0.0).map(|size| size / typical.max(1e-30) as f32)
+    }
+
     fn add(&mut self, observation: &[f32], reward: f32) {
         self.count += 1;
         self.reward_squares += f64::from(reward).powi(2);
@@ -88,6 +93,7 @@ impl Moments {
 #[derive(Clone, Debug)]
 pub struct Scaler {
     encoder: Encoder,
+    gamma: f32,
     reward_scale: f32,
     /// With an automatic scale, the size that a typical reward is brought to.
     reward_size: Option<f32>,
@@ -109,6 +115,7 @@ impl Scaler {
         let reward_size = (1.0 - gamma.min(0.999).powi(2)).sqrt();
         Self {
             encoder: Encoder { space: space.clone(), normalizer: normalize.then_some(normalizer) },
+            gamma,
             reward_scale: reward_scale.given().unwrap_or(1.0),
             reward_size: (reward_scale == Auto::Auto).then_some(reward_size),
             moments: Arc::new(Mutex::new(moments)),
@@ -125,19 +132,30 @@ impl Scaler {
         self.reward_scale
     }
 
-    /// Adds a rollout to the statistics, and follows them.
+    /// The discount of the values that it scales.
+    pub fn gamma(&self) -> f32 {
+        self.gamma
+    }
+
+    /// Adds a rollout to the statistics. The reward scale follows at once, but the encoding only
+    /// the first time, and then at each [`refresh`](Self::refresh): an on-policy learner must see
+    /// a rollout as its actors did.
     pub fn observe(&mut self, experience: &Experience) {
         if self.encoder.normalizer.is_some() || self.reward_size.is_some() {
             let mut moments = lock(&self.moments);
+            let is_first = moments.count == 0;
             for (row, &reward) in experience.rewards.iter().enumerate() {
                 moments.add(experience.observation(row), reward);
             }
+            self.reward_scale = moments.reward_scale(self.reward_size).unwrap_or(self.reward_scale);
             drop(moments);
-            self.refresh();
+            if is_first {
+                self.refresh();
+            }
         }
     }
 
-    /// Follows statistics that clones have added to.
+    /// Follows the statistics, with whatever clones have added to them.
     pub fn refresh(&mut self) {
         let moments = lock(&self.moments);
         let count = moments.count as f64;
@@ -149,9 +167,7 @@ impl Scaler {
                 normalizer.scale[entry] = deviation.recip() as f32;
             }
         }
-        if let Some(size) = self.reward_size.filter(|_| moments.reward_squares > 0.0) {
-            self.reward_scale = size / (moments.reward_squares / count).sqrt().max(1e-30) as f32;
-        }
+        self.reward_scale = moments.reward_scale(self.reward_size).unwrap_or(self.reward_scale);
     }
 
     /// Takes over the encoding and the reward scale that a policy was trained with.

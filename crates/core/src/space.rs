@@ -2,7 +2,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, limits};
+use crate::{Error, Result, Rng, limits};
 
 /// The set of values that an observation or an action can take.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -123,6 +123,17 @@ impl Space {
             let value = observation[entry];
             Err(format!("observation entry {entry} is {value}, but the space has {self}"))
         })
+    }
+
+    /// Draws an action as an agent gives it: uniform, or normal where there are no bounds.
+    pub fn sample_action(&self, rng: &mut Rng, action: &mut [f32]) {
+        for (entry, action) in action.iter_mut().enumerate() {
+            *action = match self {
+                Self::Box { low, high } if (high[entry] - low[entry]).is_infinite() => rng.normal(),
+                Self::Box { .. } => rng.uniform(-1.0, 1.0) as f32,
+                Self::Discrete { counts, .. } => rng.below(counts[entry]) as f32,
+            };
+        }
     }
 
     /// Turns an agent's action into the environment's. An agent acts in `[-1, 1]` where both

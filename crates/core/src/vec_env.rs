@@ -47,6 +47,14 @@ impl VecEnv {
         Ok(batch)
     }
 
+    /// Starts again as if it were new, with other random streams.
+    pub fn restart(&mut self, stream: Stream) -> Result<()> {
+        self.rngs = stream.rngs(self.first_worker..self.first_worker + self.copies());
+        self.steps_taken = 0;
+        self.starts.fill(true);
+        self.start_episodes()
+    }
+
     /// The spaces, and the time limit in force.
     pub fn spec(&self) -> &EnvSpec {
         &self.spec

@@ -1,0 +1,131 @@
+use std::ops::Range;
+
+use swingup_core::{Encoder, Executor, Observed, Result, Rng, Stream, state};
+
+use crate::{Distributions, Head, Input, Mode, Model, Network};
+
+/// What a batch of workers needs to run a model that it only borrows.
+pub struct Actor {
+    /// A random stream for each worker.
+    pub rngs: Vec<Rng>,
+    /// The workers.
+    pub workers: Range<usize>,
+    network: Box<dyn Network>,
+    inputs: Vec<f32>,
+}
+
+state!(Actor: rngs);
+
+impl Actor {
+    /// An actor for `workers`, who each take their own part of `stream`.
+    pub fn new(model: &Model, stream: Stream, workers: Range<usize>) -> Self {
+        Self {
+            rngs: stream.rngs(workers.clone()),
+            workers,
+            network: model.network.clone(),
+            inputs: Vec::new(),
+        }
+    }
+
+    /// The model's outputs for what the workers see, and their random streams. `extra` is the
+    /// input that follows the observations, for a network that has one.
+    pub fn run(
+        &mut self,
+        model: &Model,
+        encoder: &Encoder,
+        observed: Observed,
+        extra: &[f32],
+    ) -> Result<(&[f32], &mut [Rng])> {
+        encoder.encode(observed.observations, &mut self.inputs);
+        let input = Input::with_actions(&self.inputs, extra);
+        let outputs =
+            self.network.forward(&model.weights, input, Mode::Predict, Executor::SERIAL)?;
+        Ok((outputs, &mut self.rngs))
+    }
+}
+
+/// An actor that samples from a stochastic policy.
+///
+/// With state-dependent exploration (Raffin et al. 2021), a worker's Gaussian noise is a random
+/// linear function of the last hidden layer, kept for some steps. That layer is scaled to unit
+/// length first, so each action on its own is distributed just as the head says, and no loss
+/// needs to know.
+pub struct SamplingActor {
+    /// The actor underneath.
+    pub actor: Actor,
+    distributions: Distributions,
+    sde_steps: u64,
+    /// For each worker and action entry, the factors of the features and of a constant.
+    factors: Vec<f32>,
+    /// For each worker, the steps that its factors have been used.
+    ages: Vec<u64>,
+}
+
+state!(SamplingActor: actor, factors, ages);
+
+impl SamplingActor {
+    /// An actor for a model whose outputs end with those of `head`.
+    pub fn new(
+        model: &Model,
+        head: &Head,
+        sde_steps: u64,
+        stream: Stream,
+        workers: Range<usize>,
+    ) -> Self {
+        let factors = match head {
+            Head::Gaussian { size, .. } if sde_steps > 0 => {
+                size * (model.weights.layout.last.inputs + 1)
+            }
+            _ => 0,
+        };
+        Self {
+            distributions: Distributions::new(head),
+            sde_steps,
+            factors: vec![0.0; workers.len() * factors],
+            ages: vec![0; workers.len()],
+            actor: Actor::new(model, stream, workers),
+        }
+    }
+
+    /// Draws an action for each worker.
+    pub fn sample(
+        &mut self,
+        model: &Model,
+        encoder: &Encoder,
+        observed: Observed,
+        actions: &mut [f32],
+    ) -> Result<()> {
+        let skip = model.weights.architecture().outputs - self.distributions.head().outputs();
+        let (outputs, _) = self.actor.run(model, encoder, observed, &[])?;
+        self.distributions.set(outputs, skip);
+        for (worker, action) in
+            actions.chunks_exact_mut(actions.len() / self.ages.len()).enumerate()
+        {
+            if self.factors.is_empty() {
+                self.distributions.row(worker).sample(&mut self.actor.rngs[worker], action);
+            } else {
+                self.state_dependent_noise(worker, observed.starts[worker], action);
+                self.distributions.row(worker).shift_noise(action);
+            }
+        }
+        Ok(())
+    }
+
+    fn state_dependent_noise(&mut self, worker: usize, starts: bool, noise: &mut [f32]) {
+        // Keeps the noise defined when every feature is zero.
+        const CONSTANT: f32 = 1e-3;
+        let features = self.actor.network.features(worker);
+        let (width, len) = (features.len() + 1, noise.len() * (features.len() + 1));
+        let factors = &mut self.factors[worker * len..][..len];
+        if starts || self.ages[worker] >= self.sde_steps {
+            factors.fill_with(|| self.actor.rngs[worker].normal());
+            self.ages[worker] = 0;
+        }
+        self.ages[worker] += 1;
+        let features = features.iter().chain([&CONSTANT]);
+        let length = features.clone().map(|x| x * x).sum::<f32>().sqrt();
+        for (noise, factors) in noise.iter_mut().zip(factors.chunks_exact(width)) {
+            *noise = features.clone().zip(factors).map(|(x, z)| x * z).sum::<f32>() / length;
+        }
+    }
+}

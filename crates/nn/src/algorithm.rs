@@ -1,0 +1,44 @@
+use swingup_core::settings::{Allowed, Setting};
+use swingup_core::{Agent, EnvSpec, Learner, Result, Task};
+
+use crate::{NetworkSettings, Policy};
+
+/// The settings of an algorithm, from which its learner is built.
+pub trait Algorithm: Setting + Default {
+    /// Its name on the command line and in files.
+    const NAME: &'static str;
+    /// What it is, in a line.
+    const SUMMARY: &'static str;
+    /// The workers that suit it when nothing else is said.
+    const WORKERS: usize = 1;
+
+    /// The algorithm at work.
+    type Learner: Learner<Policy = Policy> + 'static;
+
+    /// The network that suits it when nothing else is said.
+    fn network() -> NetworkSettings {
+        NetworkSettings::default()
+    }
+
+    /// Builds the learner from settings that are in range, or says why the task does not suit it.
+    fn build(&self, task: &Task, network: &NetworkSettings) -> Result<Self::Learner>;
+
+    /// Checks the settings and the task, and builds the learner.
+    fn learner(&self, task: &Task, network: &NetworkSettings) -> Result<Self::Learner> {
+        self.check("agent", Allowed::ANY)?;
+        network.check("network", Allowed::ANY)?;
+        task.spec.check()?;
+        self.build(task, network)
+    }
+
+    /// An agent for a simulator that owns its loop.
+    fn agent(
+        &self,
+        spec: EnvSpec,
+        network: &NetworkSettings,
+        seed: u64,
+    ) -> Result<Agent<Self::Learner>> {
+        let task = Task { spec, workers: 1, seed };
+        Agent::new(self.learner(&task, network)?, &task)
+    }
+}

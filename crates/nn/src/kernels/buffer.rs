@@ -1,0 +1,50 @@
+use std::ops::{Deref, DerefMut};
+
+use bytemuck::{Pod, Zeroable};
+
+/// The floats in a cache line and in the widest vector. Rows are padded to it with zeros on every
+/// processor, so no kernel has a ragged edge.
+pub(crate) const LANES: usize = 16;
+
+pub(crate) fn padded(len: usize) -> usize {
+    len.next_multiple_of(LANES)
+}
+
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C, align(64))]
+struct Line([f32; LANES]);
+
+/// Floats in whole cache lines.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Buffer(Vec<Line>);
+
+impl Buffer {
+    pub(crate) fn zeros(len: usize) -> Self {
+        Self(vec![Line::zeroed(); len.div_ceil(LANES)])
+    }
+
+    /// The first `len` floats, growing if there are fewer.
+    #[inline]
+    pub(crate) fn first(&mut self, len: usize) -> &mut [f32] {
+        if self.len() < len {
+            self.0.resize(len.div_ceil(LANES), Line::zeroed());
+        }
+        &mut self[..len]
+    }
+}
+
+impl Deref for Buffer {
+    type Target = [f32];
+
+    #[inline]
+    fn deref(&self) -> &[f32] {
+        bytemuck::cast_slice(&self.0)
+    }
+}
+
+impl DerefMut for Buffer {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [f32] {
+        bytemuck::cast_slice_mut(&mut self.0)
+    }
+}

@@ -1,0 +1,63 @@
+//! The vector arithmetic, written once over every instruction set and chosen at run time.
+//!
+//! Each output is summed in an order that depends on neither the number of rows nor how they are
+//! split among threads, which is why results do not depend on the thread count.
+#![allow(unsafe_code)]
+
+mod buffer;
+mod dots;
+mod elementwise;
+mod product;
+mod step;
+#[cfg(test)]
+mod tests;
+mod transpose;
+
+use std::sync::LazyLock;
+
+pub(crate) use buffer::{Buffer, LANES, padded};
+pub(crate) use dots::Dots;
+use fearless_simd::{Level, prelude::*};
+pub(crate) use product::{Finish, Product, Start};
+pub(crate) use step::{Moments, Rule};
+
+/// The kernels for one instruction set.
+#[derive(Clone, Copy, Debug)]
+pub struct Kernels(Level);
+
+/// The kernels for the widest vectors that this processor has.
+#[inline]
+pub fn kernels() -> Kernels {
+    static BEST: LazyLock<Kernels> = LazyLock::new(|| Kernels(Level::new()));
+    *BEST
+}
+
+/// The multiply-adds below which a second thread costs more than it saves.
+const WORTH_A_THREAD: usize = 400_000;
+
+/// Whether the instruction set has 32 vector registers, not 16.
+#[inline(always)]
+fn has_many_registers<S: Simd>() -> bool {
+    S::f32s::LEN == 16 || cfg!(target_arch = "aarch64")
+}
+
+/// # Safety
+/// `from` must point to a whole vector of readable floats.
+#[inline(always)]
+unsafe fn load<S: Simd>(simd: S, from: *const f32) -> S::f32s {
+    // SAFETY: the caller vouches for the floats.
+    S::f32s::from_slice(simd, unsafe { std::slice::from_raw_parts(from, S::f32s::LEN) })
+}
+
+/// # Safety
+/// `to` must point to a whole vector of floats that nothing else borrows.
+#[inline(always)]
+unsafe fn store<S: Simd>(value: S::f32s, to: *mut f32) {
+    // SAFETY: the caller vouches for the floats.
+    value.store_slice(unsafe { std::slice::from_raw_parts_mut(to, S::f32s::LEN) });
+}
+
+/// The floats that `rows` rows of `columns` reach over, at the given stride.
+fn extent(rows: usize, stride: usize, columns: usize) -> usize {
+    if rows == 0 { 0 } else { (rows - 1) * stride + columns }
+}

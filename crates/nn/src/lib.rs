@@ -1,0 +1,39 @@
+//! Networks, and what trains and ships them: the fused [`Mlp`] and candle behind one trait,
+//! action distributions, optimisers, target networks, and the [`Policy`] with its file.
+//!
+//! Weights live in one flat buffer apart from the network that runs them, so a snapshot, a target
+//! network or an optimiser's moment is just another [`Weights`].
+
+mod actor;
+mod algorithm;
+mod architecture;
+#[cfg(feature = "candle")]
+mod candle;
+mod distribution;
+mod head;
+mod init;
+mod kernels;
+mod mlp;
+mod model;
+mod network;
+mod optimizer;
+mod policy;
+mod target;
+mod weights;
+
+pub use actor::{Actor, SamplingActor};
+pub use algorithm::Algorithm;
+pub use architecture::{Activation, Architecture};
+#[cfg(feature = "candle")]
+pub use candle::CandleNetwork;
+pub use distribution::{Distribution, Distributions, Squashed, argmax};
+pub use head::{Deviation, GaussianSettings, Head};
+pub use init::Init;
+pub use kernels::{Kernels, kernels};
+pub use mlp::Mlp;
+pub use model::{Loss, Model, ModelBuilder};
+pub use network::{Backend, Input, Mode, Network, NetworkSettings};
+pub use optimizer::{Optimizer, OptimizerKind, OptimizerSettings};
+pub use policy::{Decision, Origin, Policy, PolicyParts, Valuation, dueling};
+pub use target::{Target, TargetSettings};
+pub use weights::Weights;

@@ -1,0 +1,229 @@
+use swingup_core::{Archive, Error, Executor, Result, Schedule, State, Task};
+
+use crate::{
+    Architecture, Input, Mode, Network, NetworkSettings, Optimizer, OptimizerSettings, Weights,
+};
+
+/// The value of a loss, and its slope in the quantity that is being learned.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Loss {
+    /// The loss.
+    pub value: f32,
+    /// Its derivative.
+    pub slope: f32,
+}
+
+impl Loss {
+    /// Half the squared error.
+    #[inline]
+    pub fn squared(prediction: f32, target: f32) -> Self {
+        let error = prediction - target;
+        Self { value: 0.5 * error * error, slope: error }
+    }
+
+    /// Half the squared error up to `limit`, and linear beyond (Huber 1964).
+    #[inline]
+    pub fn huber(prediction: f32, target: f32, limit: f32) -> Self {
+        let error = prediction - target;
+        let slope = error.clamp(-limit, limit);
+        Self { value: slope * (error - 0.5 * slope), slope }
+    }
+
+    /// This loss, multiplied by `weight`.
+    #[inline]
+    pub fn times(self, weight: f32) -> Self {
+        Self { value: weight * self.value, slope: weight * self.slope }
+    }
+}
+
+/// Describes a [`Model`] for a task.
+#[derive(Clone)]
+pub struct ModelBuilder<'a> {
+    task: &'a Task,
+    network: &'a NetworkSettings,
+    optimizer: &'a OptimizerSettings,
+    architecture: Architecture,
+    output_gain: f32,
+    asynchronous: bool,
+}
+
+impl<'a> ModelBuilder<'a> {
+    /// A network from the task's observations to one output.
+    pub fn new(
+        task: &'a Task,
+        network: &'a NetworkSettings,
+        optimizer: &'a OptimizerSettings,
+    ) -> Self {
+        let architecture = Architecture {
+            observations: task.spec.observations.encoded_size(),
+            actions: 0,
+            hidden: network.hidden.clone(),
+            activation: network.activation,
+            outputs: 1,
+            free_outputs: 0,
+            batch_norm: false,
+        };
+        Self { task, network, optimizer, architecture, output_gain: 1.0, asynchronous: false }
+    }
+
+    /// Takes an action of `size` numbers after the observation.
+    pub fn actions(mut self, size: usize) -> Self {
+        self.architecture.actions = size;
+        self
+    }
+
+    /// Gives `count` outputs, of which the last `free` ignore the input.
+    pub fn outputs(mut self, count: usize, free: usize) -> Self {
+        (self.architecture.outputs, self.architecture.free_outputs) = (count, free);
+        self
+    }
+
+    /// Starts with outputs near zero, as a policy should, to have no early favourite.
+    pub fn undecided(self) -> Self {
+        Self { output_gain: 0.01, ..self }
+    }
+
+    /// Batch-normalises the hidden layers.
+    pub fn batch_norm(mut self, on: bool) -> Self {
+        self.architecture.batch_norm = on;
+        self
+    }
+
+    /// Lets clones of the model learn at the same time, into the same global weights.
+    pub fn asynchronous(self, asynchronous: bool) -> Self {
+        Self { asynchronous, ..self }
+    }
+
+    /// The model, with first weights that depend on the seed and on `name`.
+    pub fn build(&self, name: &str, learning_rate: Schedule) -> Result<Model> {
+        let mut rng = self.task.stream("weights").named(name).rng();
+        let weights = self.network.init.weights(&self.architecture, self.output_gain, &mut rng)?;
+        Ok(Model {
+            network: self.network.backend.network(&self.architecture)?,
+            optimizer: Optimizer::new(self.optimizer, &weights, self.asynchronous),
+            gradient: weights.zeros_like(),
+            weights,
+            learning_rate,
+            slopes: Vec::new(),
+        })
+    }
+}
+
+/// A network with its weights and its optimiser. A clone is a replica: see [`Optimizer`].
+#[derive(Clone)]
+pub struct Model {
+    /// The weights, or this replica's snapshot of them.
+    pub weights: Weights,
+    /// What runs them.
+    pub network: Box<dyn Network>,
+    /// The gradient from the last backward pass.
+    pub gradient: Weights,
+    optimizer: Optimizer,
+    learning_rate: Schedule,
+    slopes: Vec<f32>,
+}
+
+impl Model {
+    /// The outputs of a batch.
+    pub fn predict(&mut self, input: Input, executor: Executor) -> Result<&[f32]> {
+        self.network.forward(&self.weights, input, Mode::Predict, executor)
+    }
+
+    /// The outputs of a batch that is about to be learned from.
+    pub fn forward(&mut self, input: Input, executor: Executor) -> Result<&[f32]> {
+        self.network.forward(&self.weights, input, Mode::Train, executor)
+    }
+
+    /// Replaces `outputs` by those of any number of observations, in batches that fit the cache.
+    pub fn predict_all(
+        &mut self,
+        observations: &[f32],
+        outputs: &mut Vec<f32>,
+        executor: Executor,
+    ) -> Result<()> {
+        outputs.clear();
+        for batch in observations.chunks(384 * self.weights.architecture().observations) {
+            outputs.extend_from_slice(self.predict(Input::new(batch), executor)?);
+        }
+        Ok(())
+    }
+
+    /// The outputs of the last pass.
+    pub fn outputs(&self) -> &[f32] {
+        self.network.outputs()
+    }
+
+    /// Sets the slopes of a loss that is a mean over the last pass's rows, and returns that mean.
+    /// `row_loss` is given a row's index, its outputs, and its slopes to add to.
+    #[inline]
+    pub fn loss(&mut self, mut row_loss: impl FnMut(usize, &[f32], &mut [f32]) -> f32) -> f32 {
+        let (outputs, width) = (self.network.outputs(), self.weights.architecture().outputs);
+        self.slopes.clear();
+        self.slopes.resize(outputs.len(), 0.0);
+        let rows = outputs.chunks_exact(width).zip(self.slopes.chunks_exact_mut(width));
+        let share = 1.0 / rows.len() as f32;
+        let total: f32 =
+            rows.enumerate().map(|(row, (outputs, slopes))| row_loss(row, outputs, slopes)).sum();
+        self.slopes.iter_mut().for_each(|slope| *slope *= share);
+        total * share
+    }
+
+    /// Carries the slopes of the [`loss`](Self::loss) back to the [`gradient`](Self::gradient).
+    pub fn backward(&mut self, executor: Executor) -> Result<()> {
+        self.network.backward(&self.weights, &self.slopes, Some(&mut self.gradient), None, executor)
+    }
+
+    /// Takes one step down the [`loss`](Self::loss), at the learning rate for `steps`.
+    pub fn descend(&mut self, steps: u64, executor: Executor) -> Result<()> {
+        self.backward(executor)?;
+        self.network.keep_statistics(&mut self.weights)?;
+        self.optimizer.step(
+            &mut self.weights,
+            &self.gradient,
+            self.learning_rate.at(steps),
+            executor,
+        );
+        Ok(())
+    }
+
+    /// For a critic with one output: each row's slope of that output in the row's action.
+    pub fn action_slopes(&mut self, slopes: &mut Vec<f32>, executor: Executor) -> Result<()> {
+        self.slopes.clear();
+        self.slopes.resize(self.network.outputs().len(), 1.0);
+        self.network.backward(&self.weights, &self.slopes, None, Some(slopes), executor)
+    }
+
+    /// See [`Optimizer::staleness`].
+    pub fn staleness(&self) -> u64 {
+        self.optimizer.staleness()
+    }
+
+    /// Brings a replica's snapshot up to date.
+    pub fn refresh(&mut self) {
+        self.optimizer.refresh(&mut self.weights);
+    }
+
+    /// Takes over trained weights of the same architecture.
+    pub fn start_from(&mut self, weights: &Weights) -> Result<()> {
+        let (ours, theirs) = (self.weights.architecture(), weights.architecture());
+        if ours != theirs {
+            return Err(Error::Invalid(format!(
+                "the policy's network has {theirs}, but this run's has {ours}; use the algorithm \
+                 and the `network` settings that it was trained with"
+            )));
+        }
+        self.weights.copy_from_slice(weights);
+        self.optimizer.publish(weights);
+        Ok(())
+    }
+}
+
+impl State for Model {
+    fn visit(&mut self, archive: &mut Archive) -> Result<()> {
+        self.refresh();
+        self.weights.check_sane()?;
+        archive.field("weights", &mut self.weights)?;
+        self.optimizer.publish(&self.weights);
+        archive.field("optimizer", &mut self.optimizer)
+    }
+}

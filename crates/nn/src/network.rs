@@ -1,0 +1,156 @@
+use swingup_core::settings::Allowed;
+use swingup_core::{Error, Executor, Result, choices, limits, settings};
+
+use crate::{Activation, Architecture, Init, Mlp, Weights};
+
+choices! {
+    /// What computes a network.
+    pub enum Backend {
+        /// Swingup's own kernels: by far the faster.
+        Fused,
+        /// candle, with its automatic differentiation.
+        Candle,
+    }
+}
+
+settings! {
+    /// The networks of an agent.
+    pub struct NetworkSettings {
+        /// The width of each hidden layer. With none, the network is linear, or a table if
+        /// observations are discrete.
+        hidden: Vec<usize> = vec![64, 64] => Allowed::count(limits::WIDTH),
+        /// "relu" or "tanh".
+        activation: Activation = Activation::Relu,
+        /// How weights start: "orthogonal" or "fan-in".
+        init: Init = Init::Orthogonal,
+        /// What computes the networks: "fused" or "candle".
+        backend: Backend = Backend::Fused,
+        /// Standardise real observations by their running mean and deviation.
+        normalize_observations: bool = true,
+    }
+}
+
+impl Backend {
+    /// A network of this kind. Only candle has batch normalisation, so that always runs on it.
+    pub fn network(self, architecture: &Architecture) -> Result<Box<dyn Network>> {
+        if self == Self::Fused && !architecture.batch_norm {
+            return Ok(Box::new(Mlp::new(architecture)?));
+        }
+        #[cfg(feature = "candle")]
+        return Ok(Box::new(crate::CandleNetwork::new(architecture)?));
+        #[cfg(not(feature = "candle"))]
+        Err(Error::setting(
+            "network.backend",
+            "needs candle, and this build has no `candle` feature",
+        ))
+    }
+}
+
+/// A batch of inputs: a row of each slice for each sample.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    /// Encoded observations.
+    pub observations: &'a [f32],
+    /// Actions, for a network that takes them, or else empty.
+    pub actions: &'a [f32],
+}
+
+impl<'a> Input<'a> {
+    /// Observations alone.
+    pub fn new(observations: &'a [f32]) -> Self {
+        Self { observations, actions: &[] }
+    }
+
+    /// Observations and actions.
+    pub fn with_actions(observations: &'a [f32], actions: &'a [f32]) -> Self {
+        Self { observations, actions }
+    }
+
+    /// The number of samples, if this is a whole batch for `architecture`.
+    #[inline]
+    pub(crate) fn rows(&self, architecture: &Architecture) -> Result<usize> {
+        let Architecture { observations, actions, .. } = *architecture;
+        let rows = self.observations.len() / observations;
+        if rows > 0
+            && (rows * observations, rows * actions)
+                == (self.observations.len(), self.actions.len())
+        {
+            return Ok(rows);
+        }
+        Err(Error::Invalid(format!("the network takes rows of {observations} + {actions} inputs")))
+    }
+}
+
+/// What a forward pass is for. Only batch normalisation tells the two apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Rows are independent, and use the saved statistics.
+    Predict,
+    /// The batch supplies the statistics.
+    Train,
+}
+
+/// Runs and differentiates an architecture with whatever weights it is lent.
+///
+/// It remembers its last forward pass, and the other methods refer to that pass: give them the
+/// same weights. `slopes` are those of a loss at the outputs, a row for each sample.
+pub trait Network: Send + Sync {
+    /// Computes the outputs of a batch.
+    fn forward(
+        &mut self,
+        weights: &Weights,
+        input: Input,
+        mode: Mode,
+        executor: Executor,
+    ) -> Result<&[f32]>;
+
+    /// The outputs, a row for each sample.
+    fn outputs(&self) -> &[f32];
+
+    /// The last hidden layer of one sample, or its input if there is none.
+    fn features(&self, row: usize) -> &[f32];
+
+    /// Writes the gradient of the parameters, the slopes at the input's actions, or both.
+    fn backward(
+        &mut self,
+        weights: &Weights,
+        slopes: &[f32],
+        gradient: Option<&mut Weights>,
+        action_slopes: Option<&mut Vec<f32>>,
+        executor: Executor,
+    ) -> Result<()>;
+
+    /// Writes how fast the outputs change as the weights move along `direction`: the Jacobian
+    /// times that vector.
+    fn tangents(
+        &mut self,
+        weights: &Weights,
+        direction: &Weights,
+        tangents: &mut Vec<f32>,
+        executor: Executor,
+    ) -> Result<()>;
+
+    /// Stores in `weights` what a training pass has added to the running statistics.
+    fn keep_statistics(&self, _weights: &mut Weights) -> Result<()> {
+        Ok(())
+    }
+
+    /// Another network of the same kind, with buffers of its own.
+    fn another(&self) -> Box<dyn Network>;
+}
+
+impl Clone for Box<dyn Network> {
+    fn clone(&self) -> Self {
+        self.another()
+    }
+}
+
+/// Refuses slopes or weights that do not belong to the last forward pass.
+pub(crate) fn check_fit(fits: bool) -> Result<()> {
+    match fits {
+        true => Ok(()),
+        false => {
+            Err(Error::Invalid("the weights or slopes do not fit this network's batch".into()))
+        }
+    }
+}
