@@ -1,0 +1,38 @@
+use swingup_core::settings::Allowed;
+use swingup_core::{Schedule, choices, limits, settings};
+
+choices! {
+    /// Where actions come from before learning starts.
+    pub enum WarmUpActions {
+        /// Every action is as likely as any other.
+        Uniform,
+        /// The untrained policy, exploring as it will later.
+        Policy,
+    }
+}
+
+settings! {
+    /// The memory of past steps, and how it is learned from.
+    pub struct ReplaySettings {
+        /// The most steps that are kept, of all workers together.
+        capacity: usize = 200_000 => Allowed::count(limits::REPLAY),
+        /// The steps that are only stored, before learning starts.
+        warm_up: u64 = 1_000 => Allowed::STEPS,
+        /// The actions of those steps: "uniform" or "policy".
+        warm_up_actions: WarmUpActions = WarmUpActions::Uniform,
+        /// The updates for each environment step, whatever the number of workers; 0.25 is one
+        /// update for every four steps.
+        updates_per_step: f64 = 1.0 => Allowed::between(1e-6, 1e4),
+        /// The rewards that a target sums before it turns to a learned value.
+        n_steps: usize = 1 => Allowed::count(10_000),
+        /// Draw steps with large errors more often (Schaul et al. 2016).
+        prioritized: bool = false,
+        /// A step is drawn in proportion to its error to this power; 0 is uniform.
+        priority_exponent: f32 = 0.6 => Allowed::FRACTION,
+        /// Added to each error, in units of scaled rewards, so that any step can be drawn again.
+        priority_floor: f32 = 1e-4 => Allowed::POSITIVE,
+        /// How far weights undo the bias of prioritised draws, from 0 (not at all) to 1 (fully).
+        importance_exponent: Schedule = Schedule::Linear { from: 0.4, to: 1.0, steps: 100_000 }
+            => Allowed::FRACTION,
+    }
+}
