@@ -9,6 +9,7 @@ mod algorithm;
 mod architecture;
 #[cfg(feature = "candle")]
 mod candle;
+mod critics;
 mod distribution;
 mod head;
 mod init;
@@ -26,6 +27,7 @@ pub use algorithm::Algorithm;
 pub use architecture::{Activation, Architecture};
 #[cfg(feature = "candle")]
 pub use candle::CandleNetwork;
+pub use critics::{Critic, Critics, Lesson};
 pub use distribution::{Distribution, Distributions, Squashed, argmax};
 pub use head::{Deviation, GaussianSettings, Head};
 pub use init::Init;
