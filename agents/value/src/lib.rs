@@ -1,0 +1,23 @@
+//! Methods that learn the value of each discrete action: tabular [`QLearning`] and [`Sarsa`], the
+//! [`Dqn`] family, and the asynchronous methods of Mnih et al. 2016, such as [`AsyncNstepQ`].
+
+mod asynchronous;
+mod dqn;
+mod epsilon_greedy;
+mod q_network;
+mod tabular;
+#[cfg(test)]
+mod tests;
+
+pub use asynchronous::{AsyncLearner, AsyncNstepQ, AsyncNstepSarsa, AsyncQ, AsyncSarsa};
+pub use dqn::{Dqn, DqnLearner};
+pub use tabular::{QLearning, Sarsa, TableActor, TableLearner};
+
+/// Which action's value stands for the value of the next state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Backup {
+    /// The best one, as in Q-learning.
+    Best,
+    /// The one that is taken, as in Sarsa.
+    Taken,
+}

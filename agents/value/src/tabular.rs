@@ -1,0 +1,254 @@
+//! Q-learning and Sarsa with a table (Sutton and Barto 2018, sections 6.5 and 6.4).
+
+use std::ops::Range;
+
+use swingup_core::settings::Allowed;
+use swingup_core::{
+    Auto, Error, Experience, Learner, Observed, Result, Rng, Scaler, Schedule, Space, Task, Update,
+    Window, limits, settings, state,
+};
+use swingup_nn::{
+    Activation, Algorithm, Architecture, Decision, Loss, NetworkSettings, Policy, PolicyParts,
+    Valuation, Weights, argmax,
+};
+
+use crate::{Backup, epsilon_greedy};
+
+macro_rules! tabular {
+    ($type:ident, $name:literal, $summary:literal, $backup:expr) => {
+        settings! {
+            #[doc = concat!($summary, ".")]
+            pub struct $type {
+                /// The discount of each step.
+                gamma: f32 = 0.99 => Allowed::FRACTION,
+                /// The share of its error by which a value moves.
+                learning_rate: Schedule = 0.1.into() => Allowed::SHARE,
+                /// The steps of each worker between rounds of updates.
+                rollout: usize = 1 => Allowed::BATCH,
+                /// The probability of a random action.
+                epsilon: Schedule = 0.1.into() => Allowed::FRACTION,
+                /// Every value at the start. A high one makes each action worth trying.
+                initial_value: f32 = 0.0,
+            }
+        }
+
+        impl Algorithm for $type {
+            const NAME: &'static str = $name;
+            const SUMMARY: &'static str = $summary;
+
+            type Learner = TableLearner;
+
+            fn network() -> NetworkSettings {
+                NetworkSettings { hidden: Vec::new(), ..NetworkSettings::default() }
+            }
+
+            fn build(&self, task: &Task, _: &NetworkSettings) -> Result<TableLearner> {
+                Ok(TableLearner {
+                    table: Table::new($name, task, self.initial_value)?,
+                    task: task.clone(),
+                    backup: $backup,
+                    gamma: self.gamma,
+                    learning_rate: self.learning_rate,
+                    rollout: self.rollout,
+                    epsilon: self.epsilon,
+                    waiting: vec![Waiting::default(); task.workers],
+                })
+            }
+        }
+    };
+}
+
+tabular!(QLearning, "q-learning", "Q-learning with a table", Backup::Best);
+tabular!(Sarsa, "sarsa", "Sarsa with a table", Backup::Taken);
+
+/// The value of each action in each state, in the environment's units.
+struct Table {
+    values: Vec<f32>,
+    states: usize,
+    actions: usize,
+    /// The observation of state 0.
+    first: f32,
+}
+
+state!(Table: values);
+
+impl Table {
+    /// The tensor that holds it in a linear network over one-hot states.
+    const TENSOR: &str = "layers.0.weight";
+
+    fn new(algorithm: &'static str, task: &Task, initial_value: f32) -> Result<Self> {
+        let space = &task.spec.observations;
+        let (Some(states), Space::Discrete { starts, .. }) = (space.options(), space) else {
+            let needs = "one discrete observation to index its table (dqn takes any)";
+            let found = format!("{space} as its observation");
+            return Err(Error::Unsuitable { algorithm, needs, found });
+        };
+        let actions = task.discrete_actions(algorithm)?;
+        if states.saturating_mul(actions) > limits::PARAMETERS / 2 {
+            let found = format!("{states} states and {actions} actions");
+            return Err(Error::Unsuitable { algorithm, needs: "a smaller table", found });
+        }
+        let values = vec![initial_value; states * actions];
+        Ok(Self { values, states, actions, first: starts[0] as f32 })
+    }
+
+    fn state(&self, observation: f32) -> usize {
+        (observation - self.first) as usize
+    }
+
+    fn row(&self, state: usize) -> &[f32] {
+        &self.values[state * self.actions..][..self.actions]
+    }
+
+    fn architecture(&self) -> Architecture {
+        Architecture {
+            observations: self.states,
+            actions: 0,
+            hidden: Vec::new(),
+            activation: Activation::Relu,
+            outputs: self.actions,
+            free_outputs: 0,
+            batch_norm: false,
+        }
+    }
+
+    fn to_network(&self) -> Result<Weights> {
+        let column = |action| self.values[action..].iter().step_by(self.actions).copied();
+        let mut weights = Weights::zeros(&self.architecture())?;
+        weights.set_tensor(Self::TENSOR, &Vec::from_iter((0..self.actions).flat_map(column)))?;
+        Ok(weights)
+    }
+}
+
+/// A step of Sarsa that cannot be learned from until the worker's next action is known.
+#[derive(Clone, Copy, Default)]
+struct Waiting {
+    is_waiting: bool,
+    /// The place of its state and action in the table.
+    entry: usize,
+    reward: f32,
+    next_state: usize,
+}
+
+state!(Waiting: is_waiting, entry, reward, next_state);
+
+/// [`QLearning`] or [`Sarsa`] at work.
+pub struct TableLearner {
+    task: Task,
+    backup: Backup,
+    gamma: f32,
+    learning_rate: Schedule,
+    rollout: usize,
+    epsilon: Schedule,
+    table: Table,
+    /// For each worker.
+    waiting: Vec<Waiting>,
+}
+
+state!(TableLearner: table, waiting; valid if |this| this.waiting.iter().all(|step| {
+    step.entry < this.table.values.len() && step.next_state < this.table.states
+}));
+
+/// The random stream of each worker of a [`TableLearner`].
+pub struct TableActor {
+    rngs: Vec<Rng>,
+}
+
+state!(TableActor: rngs);
+
+impl TableLearner {
+    /// Moves a step's value toward its reward and the value of what followed, if anything did.
+    fn adjust(&mut self, step: Waiting, next_value: Option<f32>, update: &mut Update) {
+        let window = Window::EMPTY.then(step.reward, self.gamma, next_value.is_some());
+        let value = &mut self.table.values[step.entry];
+        let loss = Loss::squared(*value, window.target(next_value.unwrap_or(0.0)));
+        *value -= self.learning_rate.at(update.steps) * loss.slope;
+        update.metrics.record("value_loss", loss.value);
+        update.metrics.record("mean_value", *value);
+    }
+
+    /// The value of a state in which no action is known: the best, or what Sarsa would expect.
+    fn state_value(&self, state: usize, steps: u64) -> f32 {
+        let epsilon = if self.backup == Backup::Taken { self.epsilon.at(steps) } else { 0.0 };
+        let values = self.table.row(state);
+        epsilon_greedy::expected_value(values, argmax(values), epsilon)
+    }
+
+    fn scaler(&self) -> Scaler {
+        Scaler::new(&self.task.spec.observations, false, Auto::Given(1.0), self.gamma)
+    }
+}
+
+impl Learner for TableLearner {
+    type Actor = TableActor;
+    type Policy = Policy;
+
+    fn actor(&self, workers: Range<usize>) -> TableActor {
+        TableActor { rngs: self.task.stream("actor").rngs(workers) }
+    }
+
+    fn act(
+        &self,
+        actor: &mut TableActor,
+        observed: Observed,
+        steps: u64,
+        actions: &mut [f32],
+    ) -> Result<()> {
+        let workers = observed.observations.iter().zip(&mut actor.rngs);
+        for (action, (&observation, rng)) in actions.iter_mut().zip(workers) {
+            let values = self.table.row(self.table.state(observation));
+            *action = epsilon_greedy::draw(values, self.epsilon.at(steps), rng) as f32;
+        }
+        Ok(())
+    }
+
+    fn horizon(&self) -> usize {
+        self.rollout
+    }
+
+    fn learn(&mut self, experience: &Experience, update: &mut Update) -> Result<u64> {
+        for row in 0..experience.rows() {
+            let worker = experience.workers().start + row / experience.horizon();
+            let state = self.table.state(experience.observations[row]);
+            let step = Waiting {
+                is_waiting: self.backup == Backup::Taken && experience.continues[row],
+                entry: state * self.table.actions + experience.actions[row] as usize,
+                reward: experience.rewards[row],
+                next_state: self.table.state(experience.next_observations[row]),
+            };
+            let earlier = std::mem::replace(&mut self.waiting[worker], step);
+            if earlier.is_waiting {
+                // A resumed run may have abandoned the earlier step's episode.
+                let next_value = match experience.starts[row] {
+                    true => self.state_value(earlier.next_state, update.steps),
+                    false => self.table.values[step.entry],
+                };
+                self.adjust(earlier, Some(next_value), update);
+            }
+            if !step.is_waiting {
+                let next_value = || self.state_value(step.next_state, update.steps);
+                self.adjust(step, experience.bootstraps[row].then(next_value), update);
+            }
+        }
+        update.metrics.record("epsilon", self.epsilon.at(update.steps));
+        Ok(experience.rows() as u64)
+    }
+
+    fn policy(&self) -> Result<Policy> {
+        let weights = self.table.to_network()?;
+        let parts = PolicyParts::new(&self.task.spec, &self.scaler(), &weights, Decision::Best);
+        Policy::new(parts.valued(Valuation::Outputs, []))
+    }
+
+    /// Any policy with action values will do, since the table can ask it about every state.
+    fn start_from(&mut self, policy: &Policy) -> Result<()> {
+        policy.hand_over(&self.task.spec, &mut self.scaler())?;
+        let (mut policy, Table { values, actions, first, .. }) = (policy.clone(), &mut self.table);
+        let no_values = || Error::Invalid("the policy has no action values to fill a table".into());
+        for (state, row) in values.chunks_exact_mut(*actions).enumerate() {
+            let values = policy.action_values(&[*first + state as f32])?;
+            row.copy_from_slice(values.ok_or_else(no_values)?);
+        }
+        Ok(())
+    }
+}
