@@ -1,0 +1,126 @@
+use candle_core::{Device, Tensor, Var};
+use swingup_core::{
+    Copies, Env, Executor, Experience, Learner, Metrics, Space, Stream, Task, Update, VecEnv,
+};
+use swingup_envs::probes::Matching;
+use swingup_envs::{CartPole, Pendulum};
+use swingup_nn::{Algorithm, ModelBuilder, NetworkSettings, OptimizerSettings, Policy};
+use swingup_replay::ReplaySettings;
+
+use crate::learner::policy_slope;
+use crate::*;
+
+/// Trains on `workers` copies of `env`, and shows the learner to `watch` after each rollout.
+fn train_watching<A: Algorithm, E: Env + Clone + Send + 'static>(
+    algorithm: &A,
+    env: E,
+    (workers, steps): (usize, u64),
+    mut watch: impl FnMut(&mut A::Learner, &mut Metrics),
+) -> Policy {
+    let task = Task { spec: env.spec(), workers, seed: 1 };
+    let network = NetworkSettings { hidden: vec![32, 32], ..A::network() };
+    let mut learner = algorithm.learner(&task, &network).unwrap();
+    let copies = Box::new(Copies::new(workers, || env.clone()));
+    let mut envs = VecEnv::new(copies, 0, task.stream("env"), None).unwrap();
+    let mut actor = learner.actor(0..workers);
+    let mut experience = Experience::new(&task.spec, 0..workers, learner.horizon());
+    let mut actions = vec![0.0; workers * task.spec.actions.size()];
+    for step in (0..steps).step_by(workers) {
+        learner.act(&mut actor, envs.observed(), step, &mut actions).unwrap();
+        envs.step(&actions, &mut experience).unwrap();
+        if experience.steps_missing() == 0 {
+            let (steps, metrics) = (step + workers as u64, &mut Metrics::default());
+            let mut update = Update { steps, executor: Executor::SERIAL, metrics };
+            update.run(&mut learner, &experience).unwrap();
+            experience.clear();
+            watch(&mut learner, metrics);
+        }
+    }
+    learner.policy().unwrap()
+}
+
+fn train(algorithm: &impl Algorithm, env: impl Env + Clone + Send + 'static, steps: u64) -> Policy {
+    train_watching(algorithm, env, (1, steps), |_, _| ())
+}
+
+#[track_caller]
+fn assert_near(found: f32, expected: f32, tolerance: f32) {
+    assert!((found - expected).abs() <= tolerance, "{found} is not {expected}");
+}
+
+fn short_warm_up() -> ReplaySettings {
+    ReplaySettings { warm_up: 100, ..ReplaySettings::default() }
+}
+
+#[test]
+fn td3_with_its_three_switches_off_is_ddpg_and_each_switch_matters() {
+    let actor = |policy: Policy| policy.parts().actor.to_vec();
+    let ddpg = Ddpg { replay: short_warm_up(), ..Ddpg::default() };
+    let ddpg = actor(train(&ddpg, Pendulum::default(), 200));
+    let td3 = |twin_critics, policy_delay, target_noise| {
+        let replay = short_warm_up();
+        let td3 = Td3 { twin_critics, policy_delay, target_noise, replay, ..Td3::default() };
+        actor(train(&td3, Pendulum::default(), 200))
+    };
+    assert!(td3(false, 1, 0.0) == ddpg);
+    for switched in [td3(true, 1, 0.0), td3(false, 2, 0.0), td3(false, 1, 0.2)] {
+        assert!(switched != ddpg);
+    }
+}
+
+#[test]
+fn each_learns_to_match_a_cue_between_lopsided_bounds() {
+    let env = || Matching::new(Space::bounded([0.0, -1.0], [10.0, 1.0]));
+    let replay = ReplaySettings { prioritized: true, ..short_warm_up() };
+    let td3 = Td3 { batch_size: 32, replay, ..Td3::default() };
+    let (batch_size, replay) = (32, short_warm_up());
+    let normalized = Ddpg { batch_norm: true, batch_size, replay, ..Ddpg::default() };
+    for mut policy in [
+        train_watching(&Dpg::default(), env(), (Dpg::WORKERS, 50_000), |_, _| ()),
+        train(&td3, env(), 3_000),
+        train(&normalized, env(), 1_000),
+    ] {
+        for cue in [[3.0, 0.4], [7.0, -0.4]] {
+            let action = policy.act(&cue).unwrap();
+            assert_near(action[0], cue[0], 1.0);
+            assert_near(action[1], cue[1], 0.2);
+        }
+    }
+}
+
+#[test]
+fn ornstein_uhlenbeck_noise_lingers_within_an_episode_and_gaussian_noise_never() {
+    let correlation = |kind, starts| {
+        let task = Task { spec: Pendulum::default().spec(), workers: 1, seed: 1 };
+        let (network, optimizer) = (NetworkSettings::default(), OptimizerSettings::default());
+        let model = ModelBuilder::new(&task, &network, &optimizer).build("", 1.0.into()).unwrap();
+        let mut actor = NoisyActor::new(&model, Stream::new(1), 0..1);
+        let settings = NoiseSettings { kind, deviation: 0.01.into(), theta: 0.15 };
+        let mut noise = vec![0.0; 20_000];
+        noise.chunks_mut(1).for_each(|action| actor.perturb(&settings, &[starts], 0, action));
+        let product = |lag: usize| noise.iter().zip(&noise[lag..]).map(|(a, b)| a * b).sum::<f32>();
+        product(1) / product(0)
+    };
+    assert_near(correlation(NoiseKind::OrnsteinUhlenbeck, false), 0.85, 0.02);
+    assert_near(correlation(NoiseKind::OrnsteinUhlenbeck, true), 0.0, 0.02);
+    assert_near(correlation(NoiseKind::Gaussian, false), 0.0, 0.02);
+}
+
+#[test]
+fn discrete_actions_are_refused() {
+    let error = Td3::default().agent(CartPole::default().spec(), &Td3::network(), 1).err().unwrap();
+    assert!(error.to_string().starts_with("td3 needs continuous actions"), "{error}");
+}
+
+#[test]
+fn the_policy_slope_matches_autograd() -> candle_core::Result<()> {
+    let (outputs, goals) = ([0.3_f32, -1.2, 4.0], [0.5_f32, 0.1, -0.7]);
+    let variable = Var::new(&outputs, &Device::Cpu)?;
+    // The critic is -|action - goal|², so the loss is that distance.
+    let loss = (variable.tanh()? - Tensor::new(&goals, &Device::Cpu)?)?.sqr()?.sum_all()?;
+    let expected = loss.backward()?.get(&variable).unwrap().to_vec1::<f32>()?;
+    for ((action, goal), expected) in outputs.map(f32::tanh).into_iter().zip(goals).zip(expected) {
+        assert_near(policy_slope(action, -2.0 * (action - goal)), expected, 1e-6);
+    }
+    Ok(())
+}
