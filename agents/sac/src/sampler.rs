@@ -1,0 +1,127 @@
+//! The two approximations that soft Q-learning needs for continuous actions (Haarnoja et al. 2017,
+//! sections 3.2 and 3.3).
+
+use swingup_core::{Executor, Result, Rng, state};
+use swingup_nn::{Input, Model, Target, kernels};
+
+use crate::Actions;
+use crate::boltzmann::Boltzmann;
+use crate::stein::{Stein, score};
+
+/// Replaces `repeated` by `times` copies of each row of `width` numbers.
+fn repeat_rows(rows: &[f32], width: usize, times: usize, repeated: &mut Vec<f32>) {
+    repeated.clear();
+    for row in rows.chunks_exact(width) {
+        (0..times).for_each(|_| repeated.extend(row.iter().copied()));
+    }
+}
+
+/// Estimates soft values by importance sampling, from uniform actions (eq. 10).
+pub(crate) struct Integrator {
+    observation_size: usize,
+    action_size: usize,
+    particles: usize,
+    rng: Rng,
+    boltzmann: Boltzmann,
+    observations: Vec<f32>,
+    actions: Vec<f32>,
+}
+
+state!(Integrator: rng);
+
+impl Integrator {
+    pub fn new(observation_size: usize, action_size: usize, particles: usize, rng: Rng) -> Self {
+        let (boltzmann, observations, actions) =
+            (Boltzmann::new(particles), Vec::new(), Vec::new());
+        Self { observation_size, action_size, particles, rng, boltzmann, observations, actions }
+    }
+
+    /// Replaces `values` by the soft value of each observation, according to `critic`.
+    pub fn soft_values(
+        &mut self,
+        critic: &mut Target,
+        observations: &[f32],
+        temperature: f32,
+        values: &mut Vec<f32>,
+        executor: Executor,
+    ) -> Result<()> {
+        repeat_rows(observations, self.observation_size, self.particles, &mut self.observations);
+        let len = self.observations.len() / self.observation_size * self.action_size;
+        self.actions.clear();
+        self.actions.resize_with(len, || self.rng.uniform(-1.0, 1.0) as f32);
+        let input = Input::with_actions(&self.observations, &self.actions);
+        self.boltzmann.soft_maxima(critic.predict(input, executor)?, temperature, values);
+        // Each particle stands for an equal share of the volume of actions.
+        let log_volume = Actions::Continuous(self.action_size).most_entropy();
+        let log_share = log_volume - (self.particles as f32).ln();
+        values.iter_mut().for_each(|value| *value += temperature * log_share);
+        Ok(())
+    }
+}
+
+/// A network that turns an observation and normal noise into an action.
+pub(crate) struct Sampler {
+    pub model: Model,
+    particles: usize,
+    rng: Rng,
+    stein: Stein,
+    observations: Vec<f32>,
+    /// Noise, and then the actions that it becomes.
+    actions: Vec<f32>,
+    /// The slopes of the actions' values, and then of their log-density.
+    scores: Vec<f32>,
+    directions: Vec<f32>,
+}
+
+state!(Sampler: model, rng);
+
+impl Sampler {
+    pub fn new(model: Model, particles: usize, rng: Rng) -> Self {
+        let [observations, actions, scores, directions] = Default::default();
+        let stein = Stein::default();
+        Self { model, particles, rng, stein, observations, actions, scores, directions }
+    }
+
+    /// Moves the samples of each observation toward the density that `critic` implies (eq. 13 and
+    /// 14). There is no loss with that slope, so it gives minus the samples' mean value.
+    pub fn learn(
+        &mut self,
+        critic: &mut Model,
+        observations: &[f32],
+        temperature: f32,
+        steps: u64,
+        executor: Executor,
+    ) -> Result<f32> {
+        let shape = self.model.weights.architecture();
+        let (width, size) = (shape.observations, shape.outputs);
+        repeat_rows(observations, width, self.particles, &mut self.observations);
+        self.actions.clear();
+        self.actions.resize_with(self.observations.len() / width * size, || self.rng.normal());
+        let input = Input::with_actions(&self.observations, &self.actions);
+        let particles = self.model.forward(input, executor)?;
+        self.actions.copy_from_slice(particles);
+        kernels().tanh(&mut self.actions);
+
+        critic.predict(Input::with_actions(&self.observations, &self.actions), executor)?;
+        critic.action_slopes(&mut self.scores, executor)?;
+        for (slope, &action) in self.scores.iter_mut().zip(&self.actions) {
+            *slope = score(action, *slope, temperature);
+        }
+        self.directions.resize(particles.len(), 0.0);
+        let set = self.particles * size;
+        let sets = particles.chunks_exact(set).zip(self.scores.chunks_exact(set));
+        for ((particles, scores), directions) in sets.zip(self.directions.chunks_exact_mut(set)) {
+            self.stein.directions(particles, scores, size, directions);
+        }
+
+        let values = critic.outputs();
+        let loss = self.model.loss(|row, _, slopes| {
+            for (slope, direction) in slopes.iter_mut().zip(&self.directions[row * size..]) {
+                *slope = -direction;
+            }
+            -values[row]
+        });
+        self.model.descend(steps, executor)?;
+        Ok(loss)
+    }
+}

@@ -1,0 +1,220 @@
+use candle_core::{Device, Tensor, Var};
+use swingup_core::{
+    Auto, Copies, Env, Executor, Experience, Learner, Metrics, Schedule, Space, Stream, Task,
+    Update, VecEnv,
+};
+use swingup_envs::probes::{Bandit, Constant, Matching, TwoGoals};
+use swingup_nn::{Algorithm, Deviation, Head, NetworkSettings, Policy, TargetSettings};
+use swingup_replay::ReplaySettings;
+
+use crate::choices::Choices;
+use crate::stein::{Stein, score};
+use crate::{Sac, SoftQ};
+
+/// Trains on `workers` copies of `env`, and shows the learner to `watch` after each rollout.
+fn train_watching<A: Algorithm, E: Env + Clone + Send + 'static>(
+    algorithm: &A,
+    env: E,
+    (workers, steps): (usize, u64),
+    mut watch: impl FnMut(&mut A::Learner, &mut Metrics),
+) -> Policy {
+    let task = Task { spec: env.spec(), workers, seed: 1 };
+    let network = NetworkSettings { hidden: vec![32, 32], ..A::network() };
+    let mut learner = algorithm.learner(&task, &network).unwrap();
+    let copies = Box::new(Copies::new(workers, || env.clone()));
+    let mut envs = VecEnv::new(copies, 0, task.stream("env"), None).unwrap();
+    let mut actor = learner.actor(0..workers);
+    let mut experience = Experience::new(&task.spec, 0..workers, learner.horizon());
+    let mut actions = vec![0.0; workers * task.spec.actions.size()];
+    for step in (0..steps).step_by(workers) {
+        learner.act(&mut actor, envs.observed(), step, &mut actions).unwrap();
+        envs.step(&actions, &mut experience).unwrap();
+        if experience.steps_missing() == 0 {
+            let (steps, metrics) = (step + workers as u64, &mut Metrics::default());
+            let mut update = Update { steps, executor: Executor::SERIAL, metrics };
+            update.run(&mut learner, &experience).unwrap();
+            experience.clear();
+            watch(&mut learner, metrics);
+        }
+    }
+    learner.policy().unwrap()
+}
+
+fn train(algorithm: &impl Algorithm, env: impl Env + Clone + Send + 'static, steps: u64) -> Policy {
+    train_watching(algorithm, env, (1, steps), |_, _| ())
+}
+
+#[track_caller]
+fn assert_near(found: f32, expected: f32, tolerance: f32) {
+    assert!((found - expected).abs() <= tolerance, "{found} is not {expected}");
+}
+
+const QUICK_TARGET: TargetSettings = TargetSettings { tau: 0.1, every: 0 };
+
+fn quick_sac() -> Sac {
+    let replay = ReplaySettings { warm_up: 100, ..ReplaySettings::default() };
+    Sac { gamma: 0.9, batch_size: 32, replay, target: QUICK_TARGET, ..Sac::default() }
+}
+
+fn quick_soft_q(temperature: f32) -> SoftQ {
+    let Sac { gamma, batch_size, replay, target, .. } = quick_sac();
+    let temperature = Auto::Given(temperature);
+    SoftQ { gamma, batch_size, replay, target, temperature, ..SoftQ::default() }
+}
+
+/// The policy after `steps`, and the mean of a metric over the last 500 of them.
+fn train_measuring(
+    sac: &Sac,
+    env: impl Env + Clone + Send + 'static,
+    steps: u64,
+    metric: &str,
+) -> (Policy, f32) {
+    let mut seen = Vec::new();
+    let policy = train_watching(sac, env, (1, steps), |_, metrics| {
+        seen.extend(metrics.take_means().filter(|(name, _)| *name == metric).map(|(_, mean)| mean));
+    });
+    (policy, seen.iter().rev().take(500).sum::<f64>() as f32 / 500.0)
+}
+
+#[test]
+fn the_soft_target_pays_for_entropy_from_the_next_step_on() {
+    // Two options, and the range from -1 to 1, both allow an entropy of ln 2.
+    for (actions, tolerance) in [(Space::discrete(2), 0.02), (Space::symmetric([1.0]), 0.3)] {
+        let endless = Constant::new(actions, None);
+        for (env, expected) in [(endless.clone(), 16.238), (endless.ending_at(1), 1.0)] {
+            let temperature = Auto::Given(1.0);
+            let sac = Sac { temperature, learn_temperature: false, ..quick_sac() };
+            for mut policy in [
+                train(&sac, env.clone(), 2_000),
+                train(&Sac { value_network: true, ..sac }, env.clone(), 2_000),
+                train(&SoftQ { particles: 4, ..quick_soft_q(1.0) }, env, 2_000),
+            ] {
+                assert_near(policy.value(&[0.0]).unwrap().unwrap(), expected, tolerance);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_discrete_temperature_settles_where_the_entropy_is_on_target() {
+    let temperature_learning_rate = Schedule::Linear { from: 0.01, to: 0.0, steps: 4_000 };
+    let sac = Sac { temperature: Auto::Given(1.0), temperature_learning_rate, ..quick_sac() };
+    let (mut policy, temperature) = train_measuring(&sac, Bandit::default(), 4_000, "temperature");
+    assert_near(policy.probabilities(&[0.0]).unwrap().unwrap()[0], 0.890, 0.005);
+    assert_near(temperature, 0.478, 0.01);
+}
+
+#[test]
+fn an_entropy_that_no_policy_has_is_refused() {
+    for (target, is_possible) in [(-1.0, false), (0.0, true), (0.69, true), (2f32.ln(), false)] {
+        let sac = Sac { target_entropy: Auto::Given(target), ..Sac::default() };
+        let error = sac.agent(Bandit::default().spec(), &Sac::network(), 1).err();
+        assert_eq!(error.is_none(), is_possible, "{target}");
+        assert!(error.is_none_or(|error| error.to_string().starts_with("`agent.target_entropy`")));
+    }
+}
+
+#[test]
+fn three_continuous_actions_settle_at_an_entropy_of_minus_three() {
+    let sac = Sac { temperature_learning_rate: 0.01.into(), ..quick_sac() };
+    let env = Matching::new(Space::symmetric([2.0; 3]));
+    let (mut policy, entropy) = train_measuring(&sac, env, 4_000, "entropy");
+    assert_near(entropy, -3.0, 0.2);
+    let cue = [1.0, -0.5, 0.0];
+    policy
+        .act(&cue)
+        .unwrap()
+        .iter()
+        .zip(cue)
+        .for_each(|(&found, cue)| assert_near(found, cue, 0.3));
+}
+
+#[test]
+fn soft_q_keeps_both_goals() {
+    let mut policy = train(&quick_soft_q(0.1), TwoGoals, 2_000);
+    let mut rng = Stream::new(1).rng();
+    let actions: Vec<f32> =
+        (0..1000).map(|_| policy.sample(&[0.0], &mut rng).unwrap()[0]).collect();
+    for goal in [-0.5, 0.5] {
+        let near = actions.iter().filter(|&action| (action - goal).abs() < 0.2).count();
+        assert!(near > 330, "{near} of 1000 are near {goal}");
+    }
+    assert_near(policy.act(&[0.0]).unwrap()[0].abs(), 0.5, 0.1);
+}
+
+fn tensor(values: &[f32]) -> Tensor {
+    Tensor::new(values, &Device::Cpu).unwrap()
+}
+
+#[track_caller]
+fn assert_slopes(found: &[f32], loss: Tensor, variable: &Var) -> candle_core::Result<()> {
+    let slopes = loss.sum_all()?.backward()?;
+    let expected = slopes.get(variable).unwrap().flatten_all()?.to_vec1::<f32>()?;
+    assert_eq!(found.len(), expected.len());
+    found.iter().zip(expected).for_each(|(&found, expected)| assert_near(found, expected, 1e-4));
+    Ok(())
+}
+
+#[test]
+fn the_discrete_actor_slope_matches_autograd() -> candle_core::Result<()> {
+    let (logits, values) = ([0.0, 0.0, 0.0, 0.3, -1.0, 0.8], [9.0, 9.0, 9.0, 1.0, 2.5, -0.5]);
+    let mut choices = Choices::new(&Head::Categorical { counts: vec![3] }, Stream::new(1).rng());
+    choices.set(&logits);
+    let mut slopes = [0.0; 3];
+    choices.add_loss_slopes(1, (&values, &[]), 0.7, &mut slopes);
+
+    let logits = Var::from_tensor(&tensor(&logits[3..]))?;
+    let logs = logits.broadcast_sub(&logits.exp()?.sum_all()?.log()?)?;
+    let loss = (logs.exp()? * ((logs * 0.7)? - tensor(&values[3..]))?)?.sum_all()?;
+    assert_near(-choices.soft_value(1, &values, 0.7), loss.to_scalar()?, 1e-5);
+    assert_slopes(&slopes, loss, &logits)
+}
+
+#[test]
+fn the_continuous_actor_slope_matches_autograd() -> candle_core::Result<()> {
+    let (deviation, initial_deviation) = (Deviation::Fixed, 0.5);
+    let head = Head::Gaussian { size: 2, deviation, initial_deviation, bounded_mean: false };
+    let (means, action_slopes) = ([0.0, 0.0, 0.3, -0.8], [9.0, 9.0, 1.5, -0.4]);
+    let mut choices = Choices::new(&head, Stream::new(1).rng());
+    choices.set(&means);
+    let mut slopes = [0.0; 2];
+    choices.add_loss_slopes(1, (&[0.0; 2], &action_slopes), 0.7, &mut slopes);
+
+    let mut rng = Stream::new(1).rng();
+    let noise = [(); 4].map(|()| initial_deviation * rng.normal());
+    let means = Var::from_tensor(&tensor(&means[2..]))?;
+    let actions = (means.as_tensor() + tensor(&noise[2..]))?.tanh()?;
+    // With the noise held fixed, only the squashing makes the log-density depend on the mean.
+    let log_prob = (1.0 - actions.sqr()?)?.log()?.neg()?;
+    let loss = ((log_prob * 0.7)? - (actions * tensor(&action_slopes[2..]))?)?;
+    assert_slopes(&slopes, loss, &means)
+}
+
+#[test]
+fn stein_directions_match_autograd() -> candle_core::Result<()> {
+    let (particles, value_slopes) = ([0.0_f32, 0.0, 1.0, 0.0, 0.0, -2.0], [1.0, -2.0].repeat(3));
+    let scores: Vec<f32> = particles
+        .iter()
+        .zip(&value_slopes)
+        .map(|(u, &slope)| score(u.tanh(), slope, 0.5))
+        .collect();
+    let variable = Var::from_tensor(&tensor(&particles).reshape((3, 2))?)?;
+    let actions = variable.flatten_all()?.tanh()?;
+    let log_density =
+        (((&actions * tensor(&value_slopes))? / 0.5)? + (1.0 - actions.sqr()?)?.log()?)?;
+    assert_slopes(&scores, log_density, &variable)?;
+
+    let mut directions = [0.0; 6];
+    Stein::default().directions(&particles, &scores, 2, &mut directions);
+    // The squared distances are 1, 4 and 5.
+    let bandwidth = 4.0 / 3f64.ln();
+    for (particle, direction) in particles.chunks(2).zip(directions.chunks(2)) {
+        let distances = variable.broadcast_sub(&tensor(particle))?.sqr()?.sum_keepdim(1)?;
+        let nearness = (distances / -bandwidth)?.exp()?;
+        let pull = tensor(&scores).reshape((3, 2))?.broadcast_mul(&nearness)?;
+        let push = nearness.sum_all()?.backward()?.remove(&variable).unwrap();
+        let expected = (pull + push)?.mean(0)?.to_vec1::<f32>()?;
+        direction.iter().zip(expected).for_each(|(&ours, theirs)| assert_near(ours, theirs, 1e-5));
+    }
+    Ok(())
+}
