@@ -11,6 +11,8 @@ pub struct Normalizer {
     pub scale: Vec<f32>,
 }
 
+state!(Normalizer: mean, scale);
+
 impl Normalizer {
     /// The most deviations that an input can lie from its mean.
     pub const CLIP: f32 = 10.0;
@@ -193,8 +195,9 @@ fn lock(moments: &Mutex<Moments>) -> MutexGuard<'_, Moments> {
 impl State for Scaler {
     fn visit(&mut self, archive: &mut Archive) -> Result<()> {
         lock(&self.moments).visit(archive)?;
-        self.refresh();
-        Ok(())
+        // The encoding may lag behind the statistics, so it cannot be worked out from them.
+        archive.field("normalizer", &mut self.encoder.normalizer)?;
+        archive.field("reward_scale", &mut self.reward_scale)
     }
 }
 

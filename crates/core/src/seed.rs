@@ -20,7 +20,8 @@ impl Stream {
 
     /// The branch for one purpose, such as `"weights"`.
     pub fn named(self, purpose: &str) -> Self {
-        purpose.bytes().fold(self, |stream, byte| stream.part(byte.into()))
+        // The mark at the end keeps "a" and then "b" apart from "ab".
+        purpose.bytes().fold(self, |stream, byte| stream.part(byte.into())).part(u64::MAX)
     }
 
     /// The branch for one of many, such as a worker.

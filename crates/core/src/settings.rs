@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-#[doc(hidden)]
-pub use serde;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -147,7 +145,8 @@ pub fn key(section: &str, field: &str) -> String {
     if section.is_empty() { field.to_owned() } else { format!("{section}.{field}") }
 }
 
-/// Declares a struct of settings, each with its documentation, default and range.
+/// Declares a struct of settings, each with its documentation, default and range. The calling
+/// crate must depend on `serde`.
 ///
 /// ```
 /// use swingup_core::settings::{Allowed, Setting};
@@ -175,7 +174,7 @@ macro_rules! settings {
     ) => {
         $(#[$meta])*
         #[derive(Clone, Debug, PartialEq)]
-        #[derive($crate::settings::serde::Serialize, $crate::settings::serde::Deserialize)]
+        #[derive(::serde::Serialize, ::serde::Deserialize)]
         #[serde(default, deny_unknown_fields)]
         $visibility struct $name {$(
             $(#[doc = $doc])*
@@ -215,7 +214,7 @@ macro_rules! choices {
     ($(#[$meta:meta])* $visibility:vis enum $name:ident { $($variants:tt)* }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[derive($crate::settings::serde::Serialize, $crate::settings::serde::Deserialize)]
+        #[derive(::serde::Serialize, ::serde::Deserialize)]
         #[serde(rename_all = "kebab-case")]
         $visibility enum $name { $($variants)* }
 

@@ -137,7 +137,7 @@ impl Space {
     }
 
     /// Turns an agent's action into the environment's. An agent acts in `[-1, 1]` where both
-    /// bounds are finite, and counts options from 0; whatever lies outside is clipped.
+    /// bounds are finite, and counts options from 0. Real numbers are clipped to the bounds.
     #[inline]
     pub fn map_action(&self, action: &[f32], mapped: &mut [f32]) {
         let entries = mapped.iter_mut().zip(action);

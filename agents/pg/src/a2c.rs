@@ -1,0 +1,148 @@
+//! Advantage actor-critic (Mnih et al. 2016, algorithm S3), with either schedule.
+
+use swingup_core::settings::Allowed;
+use swingup_core::{
+    Auto, Experience, Result, Schedule, Task, Update, settings, standardize, state,
+};
+use swingup_nn::{
+    Algorithm, GaussianSettings, NetworkSettings, OptimizerSettings, Target, TargetSettings,
+};
+
+use crate::advantages::{Advantages, Pass};
+use crate::on_policy::{Blueprint, Method, Nets, OnPolicy, Values, policy_gradient};
+
+/// A2C and A3C differ only in their schedule, so one declaration serves both.
+macro_rules! advantage_actor_critic {
+    ($(#[$doc:meta])* $type:ident, $name:literal, $summary:literal, asynchronous: $asynchronous:literal, learning_rate: $rate:literal, rollout: $rollout:literal) => {
+        settings! {
+            $(#[$doc])*
+            pub struct $type {
+                /// The discount of each later step's reward.
+                gamma: f32 = 0.98 => Allowed::FRACTION,
+                /// The steps of each worker between updates: the longest return before a bootstrap.
+                rollout: usize = $rollout => Allowed::BATCH,
+                /// The policy's step size: a number, or { from, to, steps }.
+                learning_rate: Schedule = Schedule::Constant($rate) => Allowed::POSITIVE,
+                /// The critic's; "auto" is the policy's.
+                critic_learning_rate: Auto<Schedule> = Auto::Auto => Allowed::POSITIVE,
+                /// The weight of the entropy bonus, against scaled rewards.
+                entropy_weight: f32 = 0.001 => Allowed::NOT_NEGATIVE,
+                /// Weights that the workers take in turn instead, so that they explore differently.
+                worker_entropy_weights: Vec<f32> = Vec::new() => Allowed::NOT_NEGATIVE,
+                /// Blends n-step returns (1) with one-step ones (0).
+                gae_lambda: f32 = 1.0 => Allowed::FRACTION,
+                /// Standardise the advantages of each update.
+                normalize_advantages: bool = false,
+                /// What rewards are multiplied by; "auto" brings them to a steady size.
+                reward_scale: Auto<f32> = Auto::Auto => Allowed::POSITIVE,
+                /// One network gives both the policy and the value.
+                shared_trunk: bool = false,
+                /// Bootstrap from a target network that trails the critic.
+                target_critic: bool = false,
+                /// How that target network follows.
+                target: TargetSettings = TargetSettings::default(),
+                /// The policy for continuous actions.
+                gaussian: GaussianSettings = GaussianSettings { bounded_mean: true, ..GaussianSettings::default() },
+                /// How gradients become steps.
+                optimizer: OptimizerSettings = OptimizerSettings::default(),
+            }
+        }
+
+        impl Algorithm for $type {
+            const NAME: &'static str = $name;
+            const SUMMARY: &'static str = $summary;
+            const WORKERS: usize = 8;
+            type Learner = OnPolicy<AdvantageMethod>;
+
+            fn build(&self, task: &Task, network: &NetworkSettings) -> Result<Self::Learner> {
+                let blueprint = Blueprint {
+                    gamma: self.gamma,
+                    reward_scale: self.reward_scale,
+                    learning_rate: self.learning_rate,
+                    critic_learning_rate: self.critic_learning_rate,
+                    gaussian: &self.gaussian,
+                    optimizer: &self.optimizer,
+                    values: if self.shared_trunk { Values::Shared } else { Values::States },
+                    asynchronous: $asynchronous,
+                };
+                let weights = &self.worker_entropy_weights;
+                OnPolicy::new(task, network, &blueprint, |nets| {
+                    let mut estimates = Advantages::default();
+                    estimates.target = self.target_critic.then(|| Target::new(nets.value_model(), &self.target));
+                    AdvantageMethod {
+                        rollout: self.rollout,
+                        gae_lambda: self.gae_lambda,
+                        normalize_advantages: self.normalize_advantages,
+                        entropy_weights: if weights.is_empty() { vec![self.entropy_weight] } else { weights.clone() },
+                        estimates,
+                    }
+                })
+            }
+        }
+    };
+}
+
+advantage_actor_critic! {
+    /// A2C: all workers take a few steps, and one update learns from them together.
+    A2c, "a2c", "Synchronous advantage actor-critic", asynchronous: false, learning_rate: 1e-3, rollout: 5
+}
+
+advantage_actor_critic! {
+    /// A3C: each worker applies the gradient of its own few steps, through a shared optimiser,
+    /// without waiting for the others.
+    A3c, "a3c", "Asynchronous advantage actor-critic", asynchronous: true, learning_rate: 3e-4, rollout: 10
+}
+
+/// The update of A2C and A3C.
+#[derive(Clone)]
+pub struct AdvantageMethod {
+    rollout: usize,
+    gae_lambda: f32,
+    normalize_advantages: bool,
+    entropy_weights: Vec<f32>,
+    estimates: Advantages,
+}
+
+state!(AdvantageMethod: estimates);
+
+impl AdvantageMethod {
+    /// With plain n-step returns, and the same entropy bonus for every worker.
+    pub(crate) fn n_step(rollout: usize, entropy_weight: f32) -> Self {
+        let (entropy_weights, estimates) = (vec![entropy_weight], Advantages::default());
+        Self { rollout, gae_lambda: 1.0, normalize_advantages: false, entropy_weights, estimates }
+    }
+}
+
+impl Method for AdvantageMethod {
+    fn horizon(&self) -> usize {
+        self.rollout
+    }
+
+    fn learn(
+        &mut self,
+        nets: &mut Nets,
+        experience: &Experience,
+        update: &mut Update,
+    ) -> Result<u64> {
+        self.estimates.assess(nets, experience, (self.gae_lambda, Pass::Whole), update.executor)?;
+        if self.normalize_advantages {
+            standardize(&mut self.estimates.advantages);
+        }
+        let Advantages { returns, advantages, .. } = &self.estimates;
+        let losses = nets.step(None, returns, update, |row, policy, slopes| {
+            let worker = experience.workers().start + row / self.rollout;
+            let entropy_weight = self.entropy_weights[worker % self.entropy_weights.len()];
+            policy_gradient(policy, experience.action(row), advantages[row], entropy_weight, slopes)
+        })?;
+        if let Some(target) = &mut self.estimates.target {
+            target.follow(nets.value_model(), update.steps);
+        }
+        losses.record(update);
+        Nets::record_entropy(&nets.policies, experience.rows(), update);
+        Ok(1)
+    }
+
+    fn restart(&mut self, nets: &Nets) {
+        self.estimates.target.iter_mut().for_each(|target| target.reset(nets.value_model()));
+    }
+}

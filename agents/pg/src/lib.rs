@@ -1,0 +1,15 @@
+//! Policy-gradient algorithms: REINFORCE, actor-critic, A2C, A3C, PPO and TRPO.
+
+mod a2c;
+mod actor_critic;
+mod advantages;
+mod on_policy;
+mod ppo;
+mod reinforce;
+mod trpo;
+
+pub use a2c::{A2c, A3c};
+pub use actor_critic::{ActorCritic, Critic};
+pub use ppo::{Objective, Ppo};
+pub use reinforce::{Baseline, Reinforce, Returns};
+pub use trpo::Trpo;

@@ -1,0 +1,350 @@
+//! What every policy-gradient method shares: a stochastic policy, a critic, and acting.
+
+use std::ops::Range;
+
+use swingup_core::{
+    Archive, Auto, Executor, Experience, Learner, Observed, Result, Scaler, Schedule, State, Task,
+    Update, state,
+};
+use swingup_nn::{
+    Decision, Distribution, Distributions, GaussianSettings, Head, Input, Loss, Model,
+    ModelBuilder, NetworkSettings, OptimizerSettings, Policy, PolicyParts, SamplingActor,
+    Valuation,
+};
+
+/// The weight of the value loss beside the policy's, when one network has both.
+const SHARED_VALUE_WEIGHT: f32 = 0.5;
+
+/// How one algorithm learns from a rollout.
+pub trait Method: State + Clone + Send + Sync {
+    /// The steps of each worker in a rollout.
+    fn horizon(&self) -> usize;
+
+    /// Learns, and says how many updates that made.
+    fn learn(
+        &mut self,
+        nets: &mut Nets,
+        experience: &Experience,
+        update: &mut Update,
+    ) -> Result<u64>;
+
+    /// Called when the networks have been replaced by trained ones.
+    fn restart(&mut self, _nets: &Nets) {}
+}
+
+/// The kind of value function that a method learns.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Values {
+    None,
+    /// Of states, as the first output of the policy's own network.
+    Shared,
+    /// Of states.
+    States,
+    /// Of actions.
+    Actions,
+}
+
+/// The settings that every method has.
+pub struct Blueprint<'a> {
+    pub gamma: f32,
+    pub reward_scale: Auto<f32>,
+    pub learning_rate: Schedule,
+    pub critic_learning_rate: Auto<Schedule>,
+    pub gaussian: &'a GaussianSettings,
+    pub optimizer: &'a OptimizerSettings,
+    pub values: Values,
+    pub asynchronous: bool,
+}
+
+/// A network, and room for a batch of its inputs or outputs. Aligned so that the two never share a cache
+/// line while two threads train them.
+#[derive(Clone)]
+#[repr(align(128))]
+pub struct Side {
+    pub model: Model,
+    pub scratch: Vec<f32>,
+}
+
+state!(Side: model);
+
+impl Side {
+    /// Runs the network on some rows of `inputs`, in order to learn from them.
+    fn forward(&mut self, inputs: &[f32], rows: &[u32], executor: Executor) -> Result<()> {
+        let width = self.model.weights.architecture().observations;
+        swingup_core::gather(inputs, width, rows, &mut self.scratch);
+        self.model.forward(Input::new(&self.scratch), executor).map(drop)
+    }
+}
+
+/// The networks of a method, and the encoded observations that they are learning from.
+#[derive(Clone)]
+pub struct Nets {
+    pub actor: Side,
+    pub critic: Option<Side>,
+    pub scaler: Scaler,
+    pub inputs: Vec<f32>,
+    /// The policy in the rows of the actor's last pass.
+    pub policies: Distributions,
+    /// The actor's outputs that come before the policy's.
+    pub skip: usize,
+}
+
+state!(Nets: actor, critic, scaler);
+
+/// The mean losses of a step.
+pub struct Losses {
+    pub policy: f32,
+    pub value: f32,
+}
+
+impl Losses {
+    pub fn record(&self, update: &mut Update) {
+        update.metrics.record("policy_loss", self.policy);
+        update.metrics.record("value_loss", self.value);
+    }
+}
+
+impl Nets {
+    /// The model whose first output is a state's value.
+    pub fn value_model(&self) -> &Model {
+        &self.critic.as_ref().unwrap_or(&self.actor).model
+    }
+
+    /// Takes one step on the policy and one on the values, side by side.
+    ///
+    /// It learns from `rows` of the inputs, or else from all rows of the networks' last passes.
+    /// `policy_loss` is given a row and its policy, adds to the policy's slopes, and returns the
+    /// row's loss. Values are drawn toward `returns`.
+    pub fn step(
+        &mut self,
+        rows: Option<&[u32]>,
+        returns: &[f32],
+        update: &Update,
+        mut policy_loss: impl FnMut(usize, Distribution, &mut [f32]) -> f32 + Send,
+    ) -> Result<Losses> {
+        let Self { actor, critic, inputs, policies, skip, .. } = self;
+        let (inputs, skip, steps) = (&**inputs, *skip, update.steps);
+        let row_at = |index: usize| rows.map_or(index, |rows| rows[index] as usize);
+        let train_actor = |executor: Executor| {
+            if let Some(rows) = rows {
+                actor.forward(inputs, rows, executor)?;
+                policies.set(actor.model.outputs(), skip);
+            }
+            let mut value = 0.0;
+            let policy = actor.model.loss(|index, outputs, slopes| {
+                if skip > 0 {
+                    let loss = Loss::squared(outputs[0], returns[row_at(index)]);
+                    (value, slopes[0]) = (value + loss.value, SHARED_VALUE_WEIGHT * loss.slope);
+                }
+                policy_loss(row_at(index), policies.row(index), &mut slopes[skip..])
+            });
+            actor.model.descend(steps, executor)?;
+            Ok(Losses { policy, value: value / rows.map_or(returns.len(), <[u32]>::len) as f32 })
+        };
+        let Some(critic) = critic else { return { train_actor }(update.executor) };
+        let (losses, value) = update.executor.try_both(train_actor, |executor| {
+            fit_values(critic, inputs, rows, returns, steps, executor)
+        })?;
+        Ok(Losses { value, ..losses })
+    }
+
+    /// Records the mean entropy of the first `rows` policies.
+    pub fn record_entropy(policies: &Distributions, rows: usize, update: &mut Update) {
+        let total: f32 = (0..rows).map(|row| policies.row(row).entropy()).sum();
+        update.metrics.record("entropy", total / rows as f32);
+    }
+}
+
+/// Takes one step of a critic toward `returns`, on `rows` or else on its last pass.
+pub fn fit_values(
+    critic: &mut Side,
+    inputs: &[f32],
+    rows: Option<&[u32]>,
+    returns: &[f32],
+    steps: u64,
+    executor: Executor,
+) -> Result<f32> {
+    rows.map_or(Ok(()), |rows| critic.forward(inputs, rows, executor))?;
+    let loss = critic.model.loss(|index, value, slope| {
+        let loss =
+            Loss::squared(value[0], returns[rows.map_or(index, |rows| rows[index] as usize)]);
+        slope[0] = loss.slope;
+        loss.value
+    });
+    critic.model.descend(steps, executor)?;
+    Ok(loss)
+}
+
+/// The policy gradient (Williams 1992; Sutton et al. 2000) with an entropy bonus (Mnih et al.
+/// 2016, section 4), as a loss. Adds its slopes to `slopes`.
+#[inline]
+pub fn policy_gradient(
+    policy: Distribution,
+    action: &[f32],
+    advantage: f32,
+    entropy_weight: f32,
+    slopes: &mut [f32],
+) -> f32 {
+    policy.add_log_prob_slope(action, -advantage, slopes);
+    -advantage * policy.log_prob(action) + entropy_bonus(policy, entropy_weight, slopes)
+}
+
+/// The entropy bonus, as a loss. Adds its slopes to `slopes`.
+#[inline]
+pub fn entropy_bonus(policy: Distribution, weight: f32, slopes: &mut [f32]) -> f32 {
+    if weight == 0.0 {
+        return 0.0;
+    }
+    policy.add_entropy_slope(-weight, slopes);
+    -weight * policy.entropy()
+}
+
+/// The learner of a policy-gradient method.
+#[derive(Clone)]
+pub struct OnPolicy<M> {
+    task: Task,
+    nets: Nets,
+    method: M,
+    values: Values,
+    sde_steps: u64,
+    asynchronous: bool,
+}
+
+impl<M: Method> OnPolicy<M> {
+    pub(crate) fn new(
+        task: &Task,
+        network: &NetworkSettings,
+        blueprint: &Blueprint,
+        method: impl FnOnce(&Nets) -> M,
+    ) -> Result<Self> {
+        let Blueprint {
+            gamma, reward_scale, learning_rate, gaussian, values, asynchronous, ..
+        } = *blueprint;
+        let head = Head::new(&task.spec.actions, gaussian);
+        let skip = usize::from(values == Values::Shared);
+        let builder =
+            ModelBuilder::new(task, network, blueprint.optimizer).asynchronous(asynchronous);
+        let actor = builder.clone().outputs(skip + head.outputs(), head.free_outputs()).undecided();
+        let critic = match (values, task.spec.actions.options()) {
+            (Values::None | Values::Shared, _) => None,
+            (Values::States, _) => Some(builder),
+            (Values::Actions, Some(options)) => Some(builder.outputs(options, 0)),
+            (Values::Actions, None) => Some(builder.actions(task.spec.actions.size())),
+        };
+        let side = |builder: ModelBuilder, name, rate| {
+            builder.build(name, rate).map(|model| Side { model, scratch: Vec::new() })
+        };
+        let critic_rate = blueprint.critic_learning_rate.given().unwrap_or(learning_rate);
+        let nets = Nets {
+            actor: side(actor, "actor", learning_rate)?,
+            critic: critic.map(|critic| side(critic, "critic", critic_rate)).transpose()?,
+            scaler: Scaler::new(
+                &task.spec.observations,
+                network.normalize_observations,
+                reward_scale,
+                gamma,
+            ),
+            inputs: Vec::new(),
+            policies: Distributions::new(&head),
+            skip,
+        };
+        Ok(Self {
+            task: task.clone(),
+            method: method(&nets),
+            nets,
+            values,
+            sde_steps: gaussian.sde_steps,
+            asynchronous,
+        })
+    }
+}
+
+impl<M: Method> Learner for OnPolicy<M> {
+    type Actor = SamplingActor;
+    type Policy = Policy;
+
+    fn actor(&self, workers: Range<usize>) -> SamplingActor {
+        let Nets { actor, policies, .. } = &self.nets;
+        SamplingActor::new(
+            &actor.model,
+            policies.head(),
+            self.sde_steps,
+            self.task.stream("actor"),
+            workers,
+        )
+    }
+
+    fn act(
+        &self,
+        actor: &mut SamplingActor,
+        observed: Observed,
+        _: u64,
+        actions: &mut [f32],
+    ) -> Result<()> {
+        actor.sample(&self.nets.actor.model, self.nets.scaler.encoder(), observed, actions)
+    }
+
+    fn horizon(&self) -> usize {
+        self.method.horizon()
+    }
+
+    fn learn(&mut self, experience: &Experience, update: &mut Update) -> Result<u64> {
+        self.nets.scaler.observe(experience);
+        let updates = self.method.learn(&mut self.nets, experience, update)?;
+        // The encoding is part of the policy, so it changes only when the weights do.
+        if updates > 0 {
+            self.nets.scaler.refresh();
+        }
+        if self.asynchronous {
+            update.metrics.record("staleness", self.nets.actor.model.staleness() as f32);
+        }
+        Ok(updates)
+    }
+
+    fn policy(&self) -> Result<Policy> {
+        let Nets { actor, critic, scaler, policies, .. } = &self.nets;
+        let valuation = match self.values {
+            Values::None => Valuation::None,
+            Values::Shared => Valuation::FirstOutput,
+            Values::States => Valuation::StateCritics,
+            Values::Actions => Valuation::ActionCritics,
+        };
+        let decision = Decision::Stochastic(policies.head().clone());
+        let parts = PolicyParts::new(&self.task.spec, scaler, &actor.model.weights, decision);
+        Policy::new(parts.valued(valuation, critic.iter().map(|critic| &critic.model.weights)))
+    }
+
+    fn start_from(&mut self, policy: &Policy) -> Result<()> {
+        let ours = self.policy()?;
+        let theirs = policy.hand_over(&self.task.spec, &mut self.nets.scaler)?;
+        self.nets.actor.model.start_from(&theirs.actor)?;
+        if theirs.decision != ours.parts().decision {
+            let problem =
+                "must be as it was for the policy, which must come from a policy-gradient method";
+            return Err(swingup_core::Error::setting("agent.gaussian", problem));
+        }
+        let trained = theirs.critics.first().filter(|_| theirs.valuation == ours.parts().valuation);
+        if let Some((critic, weights)) = self.nets.critic.as_mut().zip(trained) {
+            critic.model.start_from(weights)?;
+        }
+        self.method.restart(&self.nets);
+        Ok(())
+    }
+
+    fn replica(&self) -> Option<Self> {
+        self.asynchronous.then(|| self.clone())
+    }
+
+    fn refresh(&mut self) {
+        let Nets { actor, critic, scaler, .. } = &mut self.nets;
+        critic.iter_mut().chain([actor]).for_each(|side| side.model.refresh());
+        scaler.refresh();
+    }
+}
+
+impl<M: Method> State for OnPolicy<M> {
+    fn visit(&mut self, archive: &mut Archive) -> Result<()> {
+        self.nets.visit(archive)?;
+        self.method.visit(archive)
+    }
+}

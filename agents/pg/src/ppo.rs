@@ -1,0 +1,222 @@
+//! Proximal policy optimisation (Schulman et al. 2017).
+
+use swingup_core::settings::Allowed;
+use swingup_core::{
+    Auto, Experience, Result, Schedule, Shuffler, Task, Update, choices, settings, standardize,
+    state,
+};
+use swingup_nn::{
+    Algorithm, Distributions, GaussianSettings, Loss, NetworkSettings, OptimizerSettings,
+};
+
+use crate::advantages::{Advantages, Pass};
+use crate::on_policy::{Blueprint, Method, Nets, OnPolicy, Values, entropy_bonus};
+
+choices! {
+    /// What keeps the new policy near the old one.
+    pub enum Objective {
+        /// The clipped surrogate (eq. 7).
+        Clipped,
+        /// A KL penalty of fixed weight (eq. 8).
+        FixedKl,
+        /// A KL penalty whose weight follows a target (section 4).
+        AdaptiveKl,
+    }
+}
+
+settings! {
+    /// PPO: several passes of minibatch steps over each rollout, kept near the policy that made it.
+    pub struct Ppo {
+        /// The discount of each later step's reward.
+        gamma: f32 = 0.98 => Allowed::FRACTION,
+        /// The steps of each worker between updates.
+        rollout: usize = 120 => Allowed::BATCH,
+        /// The passes over each rollout.
+        epochs: usize = 10 => Allowed::count(10_000),
+        /// The most rows in a minibatch.
+        batch_size: usize = 120 => Allowed::BATCH,
+        /// The policy's step size: a number, or { from, to, steps }.
+        learning_rate: Schedule = Schedule::Constant(5e-4) => Allowed::POSITIVE,
+        /// The critic's; "auto" is the policy's.
+        critic_learning_rate: Auto<Schedule> = Auto::Auto => Allowed::POSITIVE,
+        /// Blends n-step returns (1) with one-step ones (0).
+        gae_lambda: f32 = 0.95 => Allowed::FRACTION,
+        /// "clipped", "fixed-kl" or "adaptive-kl".
+        objective: Objective = Objective::Clipped,
+        /// How far from 1 the clipped objective rewards a probability ratio.
+        clip: Schedule = Schedule::Constant(0.2) => Allowed::POSITIVE,
+        /// The weight of the KL penalty, or its first value if it adapts.
+        kl_weight: f32 = 1.0 => Allowed::POSITIVE,
+        /// The mean KL divergence of an update that the adaptive penalty aims for.
+        target_kl: f32 = 0.01 => Allowed::POSITIVE,
+        /// The weight of the entropy bonus.
+        entropy_weight: f32 = 0.0 => Allowed::NOT_NEGATIVE,
+        /// Standardise the advantages of each rollout.
+        normalize_advantages: bool = true,
+        /// What rewards are multiplied by; "auto" brings them to a steady size.
+        reward_scale: Auto<f32> = Auto::Auto => Allowed::POSITIVE,
+        /// One network gives both the policy and the value.
+        shared_trunk: bool = false,
+        /// The policy for continuous actions.
+        gaussian: GaussianSettings = GaussianSettings::default(),
+        /// How gradients become steps.
+        optimizer: OptimizerSettings = OptimizerSettings::clipped(0.5),
+    }
+}
+
+impl Algorithm for Ppo {
+    const NAME: &'static str = "ppo";
+    const SUMMARY: &'static str = "Proximal policy optimisation";
+    const WORKERS: usize = 8;
+    type Learner = OnPolicy<PpoMethod>;
+
+    fn build(&self, task: &Task, network: &NetworkSettings) -> Result<Self::Learner> {
+        let blueprint = Blueprint {
+            gamma: self.gamma,
+            reward_scale: self.reward_scale,
+            learning_rate: self.learning_rate,
+            critic_learning_rate: self.critic_learning_rate,
+            gaussian: &self.gaussian,
+            optimizer: &self.optimizer,
+            values: if self.shared_trunk { Values::Shared } else { Values::States },
+            asynchronous: false,
+        };
+        OnPolicy::new(task, network, &blueprint, |nets| PpoMethod {
+            settings: self.clone(),
+            kl_weight: self.kl_weight,
+            shuffler: Shuffler::new(task.stream("minibatches")),
+            estimates: Advantages::default(),
+            old: nets.policies.clone(),
+            old_log_probs: Vec::new(),
+        })
+    }
+}
+
+/// The clipped surrogate objective (eq. 7) as a loss, with its slope in the log-probability.
+#[inline]
+pub(crate) fn clipped_surrogate(ratio: f32, advantage: f32, clip: f32) -> Loss {
+    let free = ratio * advantage;
+    let clipped = ratio.max(1.0 - clip).min(1.0 + clip) * advantage;
+    Loss { value: -free.min(clipped), slope: if free <= clipped { -free } else { 0.0 } }
+}
+
+/// The penalty's next weight (section 4), kept within bounds that it can come back from.
+fn adapt(weight: f32, kl: f32, target: f32) -> f32 {
+    let factor = if kl < target / 1.5 {
+        0.5
+    } else if kl > target * 1.5 {
+        2.0
+    } else {
+        1.0
+    };
+    (weight * factor).clamp(1e-4, 1e4)
+}
+
+#[derive(Clone)]
+pub struct PpoMethod {
+    settings: Ppo,
+    kl_weight: f32,
+    shuffler: Shuffler,
+    estimates: Advantages,
+    /// The policies that made the rollout.
+    old: Distributions,
+    old_log_probs: Vec<f32>,
+}
+
+state!(PpoMethod: kl_weight, shuffler);
+
+impl Method for PpoMethod {
+    fn horizon(&self) -> usize {
+        self.settings.rollout
+    }
+
+    fn learn(
+        &mut self,
+        nets: &mut Nets,
+        experience: &Experience,
+        update: &mut Update,
+    ) -> Result<u64> {
+        let Ppo { epochs, batch_size, gae_lambda, objective, entropy_weight, .. } = self.settings;
+        let rows = experience.rows();
+        self.estimates.assess(nets, experience, (gae_lambda, Pass::Pieces), update.executor)?;
+        update.metrics.record("explained_variance", self.estimates.explained_variance());
+        if self.settings.normalize_advantages {
+            standardize(&mut self.estimates.advantages);
+        }
+        std::mem::swap(&mut self.old, &mut nets.policies);
+        self.old_log_probs.clear();
+        self.old_log_probs
+            .extend((0..rows).map(|row| self.old.row(row).log_prob(experience.action(row))));
+
+        let Advantages { returns, advantages, .. } = &self.estimates;
+        let clip = if objective == Objective::Clipped {
+            self.settings.clip.at(update.steps)
+        } else {
+            f32::INFINITY
+        };
+        let kl_weight = if objective == Objective::Clipped { 0.0 } else { self.kl_weight };
+        let (mut kl, mut updates) = (0.0, 0);
+        for epoch in 1..=epochs {
+            for batch in self.shuffler.batches(rows, batch_size) {
+                let losses = nets.step(Some(batch), returns, update, |row, policy, slopes| {
+                    let action = experience.action(row);
+                    let ratio = (policy.log_prob(action) - self.old_log_probs[row]).min(20.0).exp();
+                    let surrogate = clipped_surrogate(ratio, advantages[row], clip);
+                    policy.add_log_prob_slope(action, surrogate.slope, slopes);
+                    let mut loss = surrogate.value + entropy_bonus(policy, entropy_weight, slopes);
+                    if kl_weight > 0.0 {
+                        policy.add_kl_slope(self.old.row(row), kl_weight, slopes);
+                        loss += kl_weight * policy.kl_from(self.old.row(row));
+                    }
+                    if epoch == epochs {
+                        kl += policy.kl_from(self.old.row(row)) / rows as f32;
+                    }
+                    loss
+                })?;
+                losses.record(update);
+                updates += 1;
+            }
+        }
+
+        if objective == Objective::AdaptiveKl {
+            self.kl_weight = adapt(self.kl_weight, kl, self.settings.target_kl);
+            update.metrics.record("kl_weight", self.kl_weight);
+        }
+        update.metrics.record("kl", kl);
+        Nets::record_entropy(&self.old, rows, update);
+        Ok(updates)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use candle_core::{Device, Var};
+
+    use super::*;
+
+    #[test]
+    fn the_surrogate_has_the_slope_that_candle_finds() -> candle_core::Result<()> {
+        for (log_ratio, advantage) in
+            [-0.5f32, -0.1, 0.1, 0.5].into_iter().flat_map(|x| [(x, 2.0), (x, -3.0)])
+        {
+            let variable = Var::new(log_ratio, &Device::Cpu)?;
+            let ratio = variable.exp()?;
+            let loss = (&ratio * advantage)?
+                .minimum(&(ratio.clamp(0.8f32, 1.2f32)? * advantage)?)?
+                .neg()?;
+            let slope: f32 =
+                loss.backward()?.get(&variable).expect("it is a variable").to_scalar()?;
+            let ours = clipped_surrogate(log_ratio.exp(), advantage as f32, 0.2);
+            assert!(
+                (ours.value - loss.to_scalar::<f32>()?).abs() < 1e-5
+                    && (ours.slope - slope).abs() < 1e-5
+            );
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn the_penalty_doubles_halves_or_stays() {
+        assert_eq!([0.001, 0.01, 0.1].map(|kl| adapt(1.0, kl, 0.01)), [0.5, 1.0, 2.0]);
+    }
+}

@@ -1,0 +1,193 @@
+//! The asynchronous schedule (Mnih et al. 2016): each thread takes the worker that has waited
+//! longest, runs its turn on a snapshot, and applies the gradient without waiting for the others.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Sender, bounded};
+use swingup_core::{Episode, Error, Executor, Learner, Metrics, Result, Update, catch_panic};
+use swingup_nn::Policy;
+
+use crate::group::{Crew, Group};
+use crate::supervisor::Supervisor;
+use crate::team::pool;
+
+/// What a thread tells the supervisor.
+enum Report {
+    Turn { steps: u64, updates: u64 },
+    Episode(Episode),
+}
+
+/// A bounded queue that any thread can add to and take from.
+struct Queue<T> {
+    sender: Sender<T>,
+    receiver: Receiver<T>,
+}
+
+impl<T> Queue<T> {
+    fn new(capacity: usize) -> Self {
+        let (sender, receiver) = bounded(capacity);
+        Self { sender, receiver }
+    }
+}
+
+/// What the threads share. There is no supervising thread: whichever thread finds the supervisor
+/// free does its work, and the others go on.
+struct Floor<'a, 'b, L: Learner> {
+    idle: Queue<Group<L>>,
+    workers: usize,
+    reports: Queue<Report>,
+    supervisor: Mutex<&'a mut Supervisor<'b>>,
+    /// The steps that turns have been granted.
+    claimed: AtomicU64,
+    goal: u64,
+    is_over: AtomicBool,
+}
+
+pub(crate) fn train<L: Learner<Policy = Policy>>(
+    learner: &mut L,
+    workers: &mut Vec<Group<L>>,
+    threads: usize,
+    supervisor: &mut Supervisor,
+) -> Result<()> {
+    let threads = threads.min(workers.len());
+    let pool = pool(threads)?;
+    supervisor.share_time_among(threads);
+    let floor = Floor {
+        idle: Queue::new(workers.len()),
+        workers: workers.len(),
+        reports: Queue::new(4096),
+        claimed: AtomicU64::new(supervisor.tally.steps),
+        goal: supervisor.goal(),
+        is_over: AtomicBool::new(supervisor.is_over()),
+        supervisor: Mutex::new(supervisor),
+    };
+    floor.release(workers);
+    let results = pool.broadcast(|_| {
+        let result =
+            catch_panic(|| learner.replica().map_or(Ok(()), |replica| floor.work(replica)));
+        floor.is_over.store(true, Relaxed);
+        result.map_err(Error::Panic)?
+    });
+    workers.extend(floor.idle.receiver.try_iter());
+    drop(floor.supervisor_with_news());
+    learner.refresh();
+    results.into_iter().collect()
+}
+
+impl<'a, 'b, L: Learner<Policy = Policy>> Floor<'a, 'b, L> {
+    /// One thread's loop.
+    fn work(&self, mut replica: L) -> Result<()> {
+        let mut metrics = Metrics::default();
+        let mut patience = Duration::from_millis(20);
+        replica.refresh();
+        while !self.is_over.load(Relaxed) {
+            // There is a worker for every thread, unless a checkpoint is holding them.
+            let Ok(mut worker) = self.idle.receiver.recv_timeout(Duration::from_millis(10)) else {
+                continue;
+            };
+            let turn = self.take_turn(&mut worker, &mut replica, &mut metrics);
+            // A worker that has failed never goes back, so no checkpoint can save it.
+            if !turn.inspect(|_| self.put_back(worker))? {
+                break;
+            }
+            let Ok(mut supervisor) = self.supervisor.try_lock() else { continue };
+            self.pass_on_reports(&mut supervisor);
+            supervisor.tally.metrics.absorb(&mut metrics);
+            let now = Instant::now();
+            if supervisor.is_due(now) {
+                supervisor.attend(&|| replica.policy())?;
+                if supervisor.wants_checkpoint(now)
+                    && !self.checkpoint(&mut supervisor, &mut replica, patience)?
+                {
+                    supervisor.postpone_checkpoint(20 * patience);
+                    patience *= 2;
+                }
+            }
+            if supervisor.is_over() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Says whether there were any steps left to take.
+    fn take_turn(
+        &self,
+        worker: &mut Group<L>,
+        replica: &mut L,
+        metrics: &mut Metrics,
+    ) -> Result<bool> {
+        let missing = worker.experience.steps_missing() as u64;
+        let first = self.claimed.fetch_add(missing, Relaxed);
+        let steps = missing.min(self.goal.saturating_sub(first));
+        worker.roll(replica, first..first + steps)?;
+        worker
+            .experience
+            .take_episodes()
+            .for_each(|(.., episode)| self.report(Report::Episode(episode)));
+        let mut updates = 0;
+        if steps == missing {
+            let mut update = Update { steps: first + steps, executor: Executor::SERIAL, metrics };
+            updates = update.run(replica, &worker.experience)?;
+            worker.end_turn();
+        }
+        self.report(Report::Turn { steps, updates });
+        Ok(steps > 0)
+    }
+
+    /// Saves if every worker comes to rest in time, so that a stalled one holds up no other.
+    fn checkpoint(
+        &self,
+        supervisor: &mut Supervisor,
+        replica: &mut L,
+        patience: Duration,
+    ) -> Result<bool> {
+        let deadline = Instant::now() + patience;
+        let resting = std::iter::from_fn(|| self.idle.receiver.recv_deadline(deadline).ok());
+        let mut workers: Vec<_> = resting.take(self.workers).collect();
+        let all = workers.len() == self.workers;
+        self.pass_on_reports(supervisor);
+        let saved =
+            if all { supervisor.checkpoint(&mut Crew(replica, &mut workers)) } else { Ok(()) };
+        self.release(&mut workers);
+        saved.map(|()| all)
+    }
+
+    /// Queues workers in the order in which their turns are due.
+    fn release(&self, workers: &mut Vec<Group<L>>) {
+        workers.sort_unstable_by_key(|worker| (worker.turns, worker.experience.workers().start));
+        workers.drain(..).for_each(|worker| self.put_back(worker));
+    }
+
+    fn put_back(&self, worker: Group<L>) {
+        assert!(self.idle.sender.try_send(worker).is_ok(), "the queue has room for every worker");
+    }
+
+    fn report(&self, mut report: Report) {
+        while let Err(refused) = self.reports.sender.try_send(report) {
+            report = refused.into_inner();
+            drop(self.supervisor_with_news());
+        }
+    }
+
+    fn supervisor_with_news(&self) -> MutexGuard<'_, &'a mut Supervisor<'b>> {
+        let mut supervisor = self.supervisor.lock().unwrap_or_else(PoisonError::into_inner);
+        self.pass_on_reports(&mut supervisor);
+        supervisor
+    }
+
+    fn pass_on_reports(&self, supervisor: &mut Supervisor) {
+        for report in self.reports.receiver.try_iter() {
+            match report {
+                Report::Episode(episode) => supervisor.tally.add_episode(episode),
+                Report::Turn { steps, updates } => {
+                    supervisor.tally.steps += steps;
+                    supervisor.tally.updates += updates;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! The checkpoint file: a signature, a version, the settings, the state, and a checksum.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+
+use swingup_core::{Archive, Error, Result, State, files, limits};
+
+const SIGNATURE: &[u8; 12] = b"SWINGUP-CKPT";
+const VERSION: u32 = 1;
+const HEADER_BYTES: u64 = 16;
+const CHECKSUM_BYTES: u64 = 4;
+
+/// Passes bytes on, and keeps their CRC-32.
+struct Summed<W>(W, crc32fast::Hasher);
+
+impl<W: Write> Write for Summed<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        // In pieces, so that each is still in cache when it is summed.
+        let written = self.0.write(&bytes[..bytes.len().min(1 << 18)])?;
+        self.1.update(&bytes[..written]);
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+fn visit_settings(archive: &mut Archive, text: &mut Vec<u8>) -> Result<()> {
+    archive.growing("settings", text, limits::SETTINGS_BYTES as usize)
+}
+
+/// Streams `state` to the file, so that nothing large is ever held twice.
+pub(crate) fn save(path: &Path, settings: &str, state: &mut dyn State) -> Result<()> {
+    files::replace(path, |file| {
+        file.write_all(SIGNATURE)?;
+        file.write_all(&VERSION.to_le_bytes())?;
+        let mut summed = Summed(file, crc32fast::Hasher::new());
+        let mut archive = Archive::saving(&mut summed);
+        visit_settings(&mut archive, &mut settings.as_bytes().to_vec())?;
+        state.visit(&mut archive)?;
+        Ok(summed.0.write_all(&summed.1.finalize().to_le_bytes())?)
+    })
+}
+
+/// Checks the whole file, and then gives its settings and restores `state`, if there is one.
+pub(crate) fn load(path: &Path, state: Option<&mut dyn State>) -> Result<String> {
+    let attempt = || {
+        let mut body = BufReader::new(open_checked(path)?);
+        let mut archive = Archive::loading(&mut body);
+        let mut settings = Vec::new();
+        visit_settings(&mut archive, &mut settings)?;
+        if let Some(state) = state {
+            state.visit(&mut archive)?;
+            if body.read(&mut [0])? > 0 {
+                return Err(Error::Format("it holds more state than these settings have".into()));
+            }
+        }
+        Ok(String::from_utf8_lossy(&settings).into_owned())
+    };
+    attempt().map_err(Error::in_file(path))
+}
+
+fn open_checked(path: &Path) -> Result<io::Take<File>> {
+    let mut file = File::open(path)?;
+    let foreign = || Error::Format("it is not a Swingup checkpoint".into());
+    let body_bytes =
+        file.metadata()?.len().checked_sub(HEADER_BYTES + CHECKSUM_BYTES).ok_or_else(foreign)?;
+    let (mut signature, mut word) = ([0; SIGNATURE.len()], [0; 4]);
+    file.read_exact(&mut signature)?;
+    file.read_exact(&mut word)?;
+    let version = u32::from_le_bytes(word);
+    if signature != *SIGNATURE {
+        return Err(foreign());
+    }
+    if version != VERSION {
+        return Err(Error::Format(format!(
+            "its format is version {version}, and this Swingup reads {VERSION}; upgrade Swingup"
+        )));
+    }
+    let mut summed = Summed(io::sink(), crc32fast::Hasher::new());
+    io::copy(&mut BufReader::with_capacity(1 << 18, (&file).take(body_bytes)), &mut summed)?;
+    file.read_exact(&mut word)?;
+    if summed.1.finalize() != u32::from_le_bytes(word) {
+        return Err(Error::Format(
+            "its checksum is wrong, so it has been cut short, altered or damaged".into(),
+        ));
+    }
+    file.seek(SeekFrom::Start(HEADER_BYTES))?;
+    Ok(file.take(body_bytes))
+}

@@ -1,0 +1,116 @@
+use swingup_core::{Error, Experience, Result, Stream, VecEnv};
+use swingup_nn::Policy;
+
+use crate::EnvFactory;
+
+/// The most episodes that run side by side.
+const COPIES: usize = 24;
+/// Where an episode is cut off if its environment has no time limit.
+const ENDLESS: u32 = 10_000;
+
+/// How a policy did.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Evaluation {
+    /// The raw return of each episode.
+    pub returns: Vec<f64>,
+    /// The mean length of an episode.
+    pub mean_length: f64,
+    /// The mean discounted return, at the policy's own discount.
+    pub discounted_return: f64,
+    /// What the policy's critic expected that to be, if it has one.
+    pub predicted_value: Option<f64>,
+}
+
+impl Evaluation {
+    /// The score.
+    pub fn mean_return(&self) -> f64 {
+        self.returns.iter().sum::<f64>() / self.returns.len() as f64
+    }
+
+    /// The standard deviation of the returns.
+    pub fn deviation(&self) -> f64 {
+        let mean = self.mean_return();
+        (self.returns.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / self.returns.len() as f64)
+            .sqrt()
+    }
+}
+
+/// Scores policies on environments of its own.
+pub struct Evaluator {
+    envs: EnvFactory,
+    max_steps: Option<u32>,
+    env: Option<VecEnv>,
+}
+
+impl Evaluator {
+    /// `max_steps` replaces the environment's time limit. With neither, episodes are cut off
+    /// after 10,000 steps.
+    pub fn new(envs: EnvFactory, max_steps: Option<u32>) -> Self {
+        Self { envs, max_steps, env: None }
+    }
+
+    /// Runs `episodes` episodes, which `stream` fixes, with greedy or sampled actions.
+    pub fn evaluate(
+        &mut self,
+        policy: &mut Policy,
+        episodes: usize,
+        stream: Stream,
+        sample: bool,
+    ) -> Result<Evaluation> {
+        let copies = episodes.clamp(1, COPIES);
+        let env = self.fresh_env(copies, stream.named("env"))?;
+        let (ours, theirs) = (env.spec(), &policy.parts().spec);
+        if ours.observations.encoded_size() != theirs.observations.encoded_size()
+            || ours.actions != theirs.actions
+        {
+            return Err(Error::Invalid(
+                "the policy was trained for other spaces than this environment's".into(),
+            ));
+        }
+        let mut experience = Experience::new(ours, 0..copies, 1);
+        let mut actions = vec![0.0; copies * ours.actions.size()];
+        let mut rng = sample.then(|| stream.named("actions").rng());
+        let gamma = f64::from(policy.parts().gamma);
+        // Each copy owes a fixed number: taking the first to end would favour short episodes.
+        let mut owed: Vec<usize> = (0..copies).map(|copy| (episodes + copy) / copies).collect();
+        let mut discounts = vec![1.0; copies];
+        let share = 1.0 / episodes as f64;
+        let mut result = Evaluation::default();
+        while result.returns.len() < episodes {
+            policy.decide(env.observed().observations, rng.as_mut(), &mut actions)?;
+            experience.clear();
+            env.step(&actions, &mut experience)?;
+            for copy in (0..copies).filter(|&copy| owed[copy] > 0) {
+                if experience.starts[copy] {
+                    discounts[copy] = 1.0;
+                    if let Some(value) = policy.value(experience.observation(copy))? {
+                        *result.predicted_value.get_or_insert(0.0) += share * f64::from(value);
+                    }
+                }
+                result.discounted_return +=
+                    share * discounts[copy] * f64::from(experience.rewards[copy]);
+                discounts[copy] *= gamma;
+            }
+            for (_, copy, episode) in experience.take_episodes() {
+                if owed[copy] > 0 {
+                    owed[copy] -= 1;
+                    result.returns.push(episode.total_reward);
+                    result.mean_length += share * episode.steps as f64;
+                }
+            }
+        }
+        Ok(result)
+    }
+
+    fn fresh_env(&mut self, copies: usize, stream: Stream) -> Result<&mut VecEnv> {
+        let env = match self.env.take().filter(|env| env.copies() == copies) {
+            Some(mut env) => env.restart(stream).map(|()| env)?,
+            None => {
+                let batch = (self.envs)(copies)?;
+                let max_steps = self.max_steps.or(batch.spec().max_steps).unwrap_or(ENDLESS);
+                VecEnv::new(batch, 0, stream, Some(max_steps))?
+            }
+        };
+        Ok(self.env.insert(env))
+    }
+}

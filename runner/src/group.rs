@@ -1,0 +1,81 @@
+use std::ops::Range;
+
+use swingup_core::{Archive, Experience, Learner, Result, State, Task, VecEnv};
+
+use crate::EnvFactory;
+
+/// Workers that act in one batch: their environments, their actor, and the rollout that they are
+/// filling. Aligned so that two groups never share a cache line.
+#[repr(align(128))]
+pub(crate) struct Group<L: Learner> {
+    env: VecEnv,
+    actor: L::Actor,
+    actions: Vec<f32>,
+    pub experience: Experience,
+    /// The rollouts that it has finished.
+    pub turns: u64,
+}
+
+impl<L: Learner> Group<L> {
+    /// Splits the task's workers into `count` groups.
+    pub(crate) fn split(
+        count: usize,
+        learner: &L,
+        task: &Task,
+        envs: &EnvFactory,
+    ) -> Result<Vec<Self>> {
+        let edge = |index: usize| index * task.workers / count;
+        (0..count)
+            .map(|index| Self::new(edge(index)..edge(index + 1), learner, task, envs))
+            .collect()
+    }
+
+    fn new(workers: Range<usize>, learner: &L, task: &Task, envs: &EnvFactory) -> Result<Self> {
+        Ok(Self {
+            env: VecEnv::new(
+                envs(workers.len())?,
+                workers.start,
+                task.stream("env"),
+                task.spec.max_steps,
+            )?,
+            actor: learner.actor(workers.clone()),
+            actions: vec![0.0; workers.len() * task.spec.actions.size()],
+            experience: Experience::new(&task.spec, workers, learner.horizon()),
+            turns: 0,
+        })
+    }
+
+    /// Takes a step in each of its environments for each value of the run's step count in `clock`.
+    pub(crate) fn roll(&mut self, learner: &L, mut clock: impl Iterator<Item = u64>) -> Result<()> {
+        clock.try_for_each(|steps| {
+            learner.act(&mut self.actor, self.env.observed(), steps, &mut self.actions)?;
+            self.env.step(&self.actions, &mut self.experience).map_err(|error| error.at_step(steps))
+        })
+    }
+
+    /// Makes room for the next rollout.
+    pub(crate) fn end_turn(&mut self) {
+        self.experience.clear();
+        self.turns += 1;
+    }
+}
+
+impl<L: Learner> State for Group<L> {
+    fn visit(&mut self, archive: &mut Archive) -> Result<()> {
+        archive.field("envs", &mut self.env)?;
+        archive.field("actor", &mut self.actor)?;
+        archive.field("experience", &mut self.experience)?;
+        archive.field("turns", &mut self.turns)
+    }
+}
+
+/// A learner and its workers: everything that a checkpoint holds, but for the counters.
+pub(crate) struct Crew<'a, L: Learner>(pub &'a mut L, pub &'a mut [Group<L>]);
+
+impl<L: Learner> State for Crew<'_, L> {
+    fn visit(&mut self, archive: &mut Archive) -> Result<()> {
+        archive.field("learner", self.0)?;
+        self.1.sort_unstable_by_key(|group| group.experience.workers().start);
+        self.1.iter_mut().try_for_each(|group| archive.field("workers", group))
+    }
+}

@@ -1,0 +1,24 @@
+//! Runs any learner on any environment: workers on a rayon pool, the synchronous and the
+//! asynchronous schedule, evaluation, metrics, the run folder, and checkpoints that resume exactly.
+//!
+//! It cannot name an algorithm or an environment.
+
+mod asynchronous;
+mod checkpoint;
+mod evaluate;
+mod folder;
+mod governor;
+mod group;
+mod session;
+mod settings;
+mod supervisor;
+mod synchronous;
+mod tally;
+mod team;
+
+pub use evaluate::{Evaluation, Evaluator};
+pub use folder::RunFolder;
+pub use session::{EnvFactory, Hook, Outcome, RunOptions, Session};
+pub use settings::{Best, CheckpointSettings, EvalSettings, LogSettings, RunSettings};
+pub use tally::{Progress, Summary};
+pub use team::available_threads;

@@ -1,0 +1,137 @@
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use swingup_core::settings::{Allowed, Setting};
+use swingup_core::{BatchEnv, Error, Learner, Result, Task, limits};
+use swingup_nn::{Algorithm, Origin, Policy};
+
+use crate::group::{Crew, Group};
+use crate::supervisor::Supervisor;
+use crate::{
+    Evaluator, Progress, RunFolder, RunSettings, Summary, asynchronous, available_threads,
+    synchronous,
+};
+
+/// Makes a batch of the given number of copies of an environment.
+pub type EnvFactory = Arc<dyn Fn(usize) -> Result<Box<dyn BatchEnv>> + Send + Sync>;
+
+/// Hears of every line of metrics, and of progress ten times a second. It can stop the run.
+pub type Hook<'a> = Box<dyn FnMut(&Progress) -> ControlFlow<()> + Send + 'a>;
+
+/// How a run is carried out. None of it changes what a synchronous run learns.
+pub struct RunOptions<'a> {
+    /// The most threads to use.
+    pub threads: usize,
+    /// Where to save, and to resume from if it has a checkpoint.
+    pub folder: Option<RunFolder>,
+    /// Told of progress.
+    pub hook: Option<Hook<'a>>,
+    /// Once this is set, the run saves and returns.
+    pub stop: Arc<AtomicBool>,
+}
+
+impl Default for RunOptions<'_> {
+    fn default() -> Self {
+        Self { threads: available_threads(), folder: None, hook: None, stop: Arc::default() }
+    }
+}
+
+/// What a run leaves.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// The last policy.
+    pub policy: Policy,
+    /// Its counters and its score.
+    pub summary: Summary,
+    /// Whether it reached its end, and was not stopped early.
+    pub finished: bool,
+}
+
+/// A run that has passed every check and is ready to start.
+pub struct Session(Box<dyn FnOnce(RunOptions) -> Result<Outcome> + Send>);
+
+impl Session {
+    /// Builds the learner and its workers, or says why the run makes no sense.
+    ///
+    /// `max_steps` replaces the environment's time limit, `env` is recorded in the policies, and
+    /// `init` is a trained policy to start from.
+    pub fn new<A: Algorithm>(
+        algorithm: &A,
+        settings: &RunSettings,
+        envs: EnvFactory,
+        max_steps: Option<u32>,
+        env: String,
+        init: Option<&Policy>,
+    ) -> Result<Self> {
+        settings.check("", Allowed::ANY)?;
+        let mut spec = envs(1)?.spec();
+        spec.max_steps = max_steps.or(spec.max_steps);
+        let task = Task { spec, workers: settings.workers, seed: settings.seed };
+        let mut learner = algorithm.learner(&task, &settings.network)?;
+        init.map_or(Ok(()), |policy| learner.start_from(policy))?;
+        let is_asynchronous = learner.replica().is_some();
+        check_length(settings, &task, &learner, is_asynchronous)?;
+        let batches = if is_asynchronous { settings.workers } else { settings.batches() };
+        let mut groups = Group::split(batches, &learner, &task, &envs)?;
+
+        let settings = settings.clone();
+        let origin = Origin { algorithm: A::NAME.into(), env, steps: 0 };
+        Ok(Self(Box::new(move |options| {
+            let (threads, evaluator) = (options.threads, Evaluator::new(envs, max_steps));
+            threads.check("threads", Allowed::count(limits::THREADS))?;
+            let crew = &mut Crew(&mut learner, &mut groups);
+            let mut supervisor = Supervisor::begin(&settings, options, &origin, evaluator, crew)?;
+            if is_asynchronous {
+                asynchronous::train(&mut learner, &mut groups, threads, &mut supervisor)?;
+            } else {
+                synchronous::train(&mut learner, &mut groups, &task, threads, &mut supervisor)?;
+            }
+            supervisor.end(learner.policy(), &mut Crew(&mut learner, &mut groups))
+        })))
+    }
+
+    /// Trains to the end, or until it is told to stop.
+    pub fn run(self, options: RunOptions) -> Result<Outcome> {
+        (self.0)(options)
+    }
+}
+
+/// Refuses a run that would never end, would end untrained, or has a rollout past the limits.
+fn check_length(
+    settings: &RunSettings,
+    task: &Task,
+    learner: &impl Learner,
+    is_asynchronous: bool,
+) -> Result<()> {
+    let (workers, horizon, warm_up) = (task.workers, learner.horizon(), learner.warm_up());
+    let rows = workers.saturating_mul(horizon);
+    let most_rows = limits::BATCH.min(limits::PARAMETERS / task.spec.observations.encoded_size());
+    if rows > most_rows {
+        let problem = format!(
+            "is {horizon} for each of {workers} workers, past the limit of {most_rows} steps in all"
+        );
+        return Err(Error::setting("agent.rollout", problem));
+    }
+    let longest_episode = task.spec.max_steps.map_or(u64::MAX, u64::from);
+    let by_episodes = (settings.episodes > 0)
+        .then(|| (settings.episodes + workers as u64 - 1).saturating_mul(longest_episode));
+    let Some(steps) =
+        by_episodes.into_iter().chain((settings.steps > 0).then_some(settings.steps)).min()
+    else {
+        return Err(Error::setting(
+            "steps",
+            "and `episodes` are both 0, so the run would never end",
+        ));
+    };
+    let rollout = if is_asynchronous { horizon } else { rows } as u64;
+    if steps <= warm_up || steps < rollout {
+        let (what, needed) =
+            if steps <= warm_up { ("warm-up", warm_up) } else { ("first rollout", rollout) };
+        return Err(Error::Invalid(format!(
+            "the {what} takes {needed} steps, but the run has at most {steps}, so nothing would be \
+             learned; lengthen the run or shorten the {what}"
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,132 @@
+//! A rayon pool whose threads stay awake, so that handing over a job takes about a microsecond.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use rayon::{ThreadPool, ThreadPoolBuilder, Yield};
+use swingup_core::{Error, Executor, Pool, Result, catch_panic};
+
+/// The threads that this process may run at once.
+pub fn available_threads() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
+pub(crate) fn pool(threads: usize) -> Result<ThreadPool> {
+    let builder = ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .thread_name(|index| format!("swingup-{index}"));
+    builder
+        .build()
+        .map_err(|error| Error::Invalid(format!("cannot start {threads} threads: {error}")))
+}
+
+/// Waits for something that usually takes microseconds, but may not.
+#[derive(Default)]
+struct Patience {
+    polls: u32,
+    since: Option<Instant>,
+}
+
+impl Patience {
+    fn wait(&mut self) {
+        self.polls += 1;
+        if !self.polls.is_multiple_of(128) {
+            std::hint::spin_loop();
+        } else if self.since.get_or_insert_with(Instant::now).elapsed() < Duration::from_millis(2) {
+            // If another thread wants this core, it has better use for it.
+            thread::yield_now();
+        } else {
+            thread::sleep(Duration::from_micros(200));
+        }
+    }
+}
+
+/// A leading thread, and helpers that take the jobs which it offers.
+pub(crate) struct Team {
+    /// The threads at work, the leader included; 0 dismisses the helpers.
+    size: AtomicUsize,
+    helpers: Vec<OnceLock<Thread>>,
+}
+
+impl Team {
+    /// Runs `lead` with up to `threads - 1` helpers.
+    pub(crate) fn run(threads: usize, lead: impl FnOnce(&Team) -> Result<()> + Send) -> Result<()> {
+        let team = Self {
+            size: AtomicUsize::new(1),
+            helpers: (0..threads).map(|_| OnceLock::new()).collect(),
+        };
+        let lead = Mutex::new(Some(lead));
+        let results = pool(threads)?.broadcast(|context| {
+            if context.index() > 0 {
+                team.help(context.index());
+                return Ok(());
+            }
+            let lead = lead.lock().unwrap_or_else(PoisonError::into_inner).take();
+            let result = catch_panic(|| lead.map_or(Ok(()), |lead| lead(&team)));
+            team.resize(0);
+            result.map_err(Error::Panic)?
+        });
+        results.into_iter().collect()
+    }
+
+    /// An executor on `size` threads. The other helpers sleep.
+    pub(crate) fn executor(&self, size: usize) -> Executor<'_> {
+        if self.size.load(Relaxed) != size {
+            self.resize(size);
+        }
+        Executor::new(self, size)
+    }
+
+    fn resize(&self, size: usize) {
+        self.size.store(size, Release);
+        self.helpers.iter().filter_map(OnceLock::get).for_each(Thread::unpark);
+    }
+
+    fn help(&self, index: usize) {
+        self.helpers[index].get_or_init(thread::current);
+        let mut patience = Patience::default();
+        loop {
+            match self.size.load(Acquire) {
+                0 => return,
+                // The timeout covers a change of size just before this thread signed in.
+                size if index >= size => thread::park_timeout(Duration::from_millis(50)),
+                _ if rayon::yield_now() == Some(Yield::Executed) => patience = Patience::default(),
+                _ => patience.wait(),
+            }
+        }
+    }
+}
+
+/// Sets a flag when it goes out of scope, by a panic too.
+struct Lower<'a>(&'a AtomicBool);
+
+impl Drop for Lower<'_> {
+    fn drop(&mut self) {
+        self.0.store(false, Release);
+    }
+}
+
+impl Pool for Team {
+    fn join(&self, first: &mut (dyn FnMut() + Send), second: &mut (dyn FnMut() + Send)) {
+        // Left to itself rayon would soon sleep while it waits for the second job, and waking up
+        // takes longer than most jobs. A job that no helper has begun is never waited for.
+        let running = AtomicBool::new(false);
+        rayon::join(
+            || {
+                first();
+                let mut patience = Patience::default();
+                while running.load(Acquire) {
+                    patience.wait();
+                }
+            },
+            || {
+                running.store(true, Relaxed);
+                let _finished = Lower(&running);
+                second();
+            },
+        );
+    }
+}
