@@ -2,7 +2,7 @@
 //! sections 3.2 and 3.3).
 
 use swingup_core::{Executor, Result, Rng, state};
-use swingup_nn::{Input, Model, Target, kernels};
+use swingup_nn::{Input, Model, Target, Weights, kernels};
 
 use crate::Actions;
 use crate::boltzmann::Boltzmann;
@@ -60,9 +60,15 @@ impl Integrator {
 }
 
 /// A network that turns an observation and normal noise into an action.
+///
+/// Its particles feel only the local slope, so a mode that all have left is not found again across
+/// a deep valley. So the density that they follow starts out uniform, and sharpens by degrees.
 pub(crate) struct Sampler {
     pub model: Model,
     particles: usize,
+    /// The updates over which the density sharpens, and how many of them have been made.
+    annealing: u64,
+    annealed: u64,
     rng: Rng,
     stein: Stein,
     observations: Vec<f32>,
@@ -73,13 +79,30 @@ pub(crate) struct Sampler {
     directions: Vec<f32>,
 }
 
-state!(Sampler: model, rng);
+state!(Sampler: model, annealed, rng; valid if |this| this.annealed <= this.annealing);
 
 impl Sampler {
-    pub fn new(model: Model, particles: usize, rng: Rng) -> Self {
+    pub fn new(model: Model, particles: usize, annealing: u64, rng: Rng) -> Self {
         let [observations, actions, scores, directions] = Default::default();
         let stein = Stein::default();
-        Self { model, particles, rng, stein, observations, actions, scores, directions }
+        Self {
+            model,
+            particles,
+            annealing,
+            annealed: 0,
+            rng,
+            stein,
+            observations,
+            actions,
+            scores,
+            directions,
+        }
+    }
+
+    /// Takes over a trained sampler, which annealing would only blur.
+    pub fn start_from(&mut self, weights: &Weights) -> Result<()> {
+        self.annealed = self.annealing;
+        self.model.start_from(weights)
     }
 
     /// Moves the samples of each observation toward the density that `critic` implies (eq. 13 and
@@ -104,8 +127,10 @@ impl Sampler {
 
         critic.predict(Input::with_actions(&self.observations, &self.actions), executor)?;
         critic.action_slopes(&mut self.scores, executor)?;
+        let sharpness = ((self.annealed + 1) as f32 / (self.annealing + 1) as f32).powi(2);
+        self.annealed = self.annealing.min(self.annealed + 1);
         for (slope, &action) in self.scores.iter_mut().zip(&self.actions) {
-            *slope = score(action, *slope, temperature);
+            *slope = score(action, *slope, temperature / sharpness);
         }
         self.directions.resize(particles.len(), 0.0);
         let set = self.particles * size;

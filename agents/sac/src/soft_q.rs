@@ -40,6 +40,9 @@ settings! {
         temperature: Auto<f32> = Auto::Auto => Allowed::POSITIVE,
         /// The continuous actions drawn in each state, to value it and to train the sampler.
         particles: usize = 16 => Allowed::between(2.0, 1024.0),
+        /// The first updates, over which the sampler turns from uniform actions to the policy, so
+        /// that it spreads over every mode before it settles.
+        annealing_updates: u64 = 1_000 => Allowed::STEPS,
         /// The memory of past steps.
         replay: ReplaySettings = ReplaySettings::default(),
         /// How the target network follows.
@@ -69,7 +72,8 @@ impl Algorithm for SoftQ {
             Actions::Continuous(size) => {
                 let model = builder.clone().actions(size).outputs(size, 0);
                 let model = model.build("sampler", self.learning_rate)?;
-                let sampler = Sampler::new(model, self.particles, task.stream("particles").rng());
+                let rng = task.stream("particles").rng();
+                let sampler = Sampler::new(model, self.particles, self.annealing_updates, rng);
                 let (width, rng) =
                     (task.spec.observations.encoded_size(), task.stream("value").rng());
                 let integrator = Integrator::new(width, size, self.particles, rng);
@@ -216,7 +220,7 @@ impl OffPolicy for SoftQLearner {
         let Form::Sampled(sampler, _) = &mut self.form else {
             return self.critics.start_from(std::slice::from_ref(&parts.actor));
         };
-        sampler.model.start_from(&parts.actor)?;
+        sampler.start_from(&parts.actor)?;
         self.critics.start_from(&parts.critics)
     }
 }

@@ -56,12 +56,6 @@ fn quick_sac() -> Sac {
     Sac { gamma: 0.9, batch_size: 32, replay, target: QUICK_TARGET, ..Sac::default() }
 }
 
-fn quick_soft_q(temperature: f32) -> SoftQ {
-    let Sac { gamma, batch_size, replay, target, .. } = quick_sac();
-    let temperature = Auto::Given(temperature);
-    SoftQ { gamma, batch_size, replay, target, temperature, ..SoftQ::default() }
-}
-
 /// The policy after `steps`, and the mean of a metric over the last 500 of them.
 fn train_measuring(
     sac: &Sac,
@@ -84,10 +78,20 @@ fn the_soft_target_pays_for_entropy_from_the_next_step_on() {
         for (env, expected) in [(endless.clone(), 16.238), (endless.ending_at(1), 1.0)] {
             let temperature = Auto::Given(1.0);
             let sac = Sac { temperature, learn_temperature: false, ..quick_sac() };
+            let Sac { gamma, batch_size, replay, target, .. } = quick_sac();
+            let soft_q = SoftQ {
+                gamma,
+                batch_size,
+                replay,
+                target,
+                temperature,
+                particles: 4,
+                ..SoftQ::default()
+            };
             for mut policy in [
                 train(&sac, env.clone(), 2_000),
                 train(&Sac { value_network: true, ..sac }, env.clone(), 2_000),
-                train(&SoftQ { particles: 4, ..quick_soft_q(1.0) }, env, 2_000),
+                train(&soft_q, env, 2_000),
             ] {
                 assert_near(policy.value(&[0.0]).unwrap().unwrap(), expected, tolerance);
             }
@@ -131,7 +135,7 @@ fn three_continuous_actions_settle_at_an_entropy_of_minus_three() {
 
 #[test]
 fn soft_q_keeps_both_goals() {
-    let mut policy = train(&quick_soft_q(0.1), TwoGoals, 2_000);
+    let mut policy = train(&SoftQ { batch_size: 32, ..SoftQ::default() }, TwoGoals, 3_000);
     let mut rng = Stream::new(1).rng();
     let actions: Vec<f32> =
         (0..1000).map(|_| policy.sample(&[0.0], &mut rng).unwrap()[0]).collect();
