@@ -75,6 +75,10 @@ impl Acrobot {
 }
 
 impl Env for Acrobot {
+    fn description(&self) -> Option<String> {
+        Some("name = 'acrobot'".into())
+    }
+
     fn spec(&self) -> EnvSpec {
         let [upper, lower] = MAX_SPEEDS.map(|speed| speed as f32);
         EnvSpec {

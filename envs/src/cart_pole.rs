@@ -59,6 +59,10 @@ impl CartPole {
 }
 
 impl Env for CartPole {
+    fn description(&self) -> Option<String> {
+        Some("name = 'cartpole'".into())
+    }
+
     fn spec(&self) -> EnvSpec {
         // Twice the limits, so that the last observation of an episode lies inside too.
         let high = [2.0 * MAX_POSITION, f64::INFINITY, 2.0 * MAX_ANGLE, f64::INFINITY];

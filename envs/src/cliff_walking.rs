@@ -45,6 +45,10 @@ impl Default for CliffWalking {
 }
 
 impl Env for CliffWalking {
+    fn description(&self) -> Option<String> {
+        Some(format!("name = 'cliff-walking'\nslippery = {}", self.grid.slippery))
+    }
+
     fn spec(&self) -> EnvSpec {
         self.grid.spec(None)
     }

@@ -79,6 +79,14 @@ impl Default for FrozenLake {
 }
 
 impl Env for FrozenLake {
+    fn description(&self) -> Option<String> {
+        Some(format!(
+            "name = 'frozen-lake'\nmap = '{0}x{0}'\nslippery = {1}",
+            self.grid.width(),
+            self.grid.slippery
+        ))
+    }
+
     fn spec(&self) -> EnvSpec {
         self.grid.spec(Some(self.max_steps))
     }

@@ -17,7 +17,7 @@ pub(crate) struct Grid {
     rows: &'static [&'static str],
     /// The heading of each action. Neighbours in this list are at right angles.
     headings: [Heading; 4],
-    slippery: bool,
+    pub slippery: bool,
     start: (usize, usize),
     row: usize,
     column: usize,
@@ -62,7 +62,7 @@ impl Grid {
         show([(self.row * self.width() + self.column) as f64], observation)
     }
 
-    fn width(&self) -> usize {
+    pub fn width(&self) -> usize {
         self.rows[0].len()
     }
 

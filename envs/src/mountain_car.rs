@@ -54,6 +54,10 @@ pub struct MountainCar {
 }
 
 impl Env for MountainCar {
+    fn description(&self) -> Option<String> {
+        Some("name = 'mountain-car'".into())
+    }
+
     fn spec(&self) -> EnvSpec {
         let actions = Space::discrete(3);
         EnvSpec { observations: Car::observations(), actions, max_steps: Some(200) }
@@ -85,6 +89,10 @@ pub struct MountainCarContinuous {
 }
 
 impl Env for MountainCarContinuous {
+    fn description(&self) -> Option<String> {
+        Some("name = 'mountain-car-continuous'".into())
+    }
+
     fn spec(&self) -> EnvSpec {
         let actions = Space::symmetric([1.0]);
         EnvSpec { observations: Car::observations(), actions, max_steps: Some(999) }

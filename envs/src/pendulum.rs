@@ -55,6 +55,10 @@ impl Default for Pendulum {
 }
 
 impl Env for Pendulum {
+    fn description(&self) -> Option<String> {
+        Some(format!("name = 'pendulum'\ngravity = {:?}", self.gravity))
+    }
+
     fn spec(&self) -> EnvSpec {
         EnvSpec {
             observations: Space::symmetric([1.0, 1.0, MAX_SPEED as f32]),

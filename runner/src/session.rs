@@ -49,7 +49,11 @@ pub struct Outcome {
 }
 
 /// A run that has passed every check and is ready to start.
-pub struct Session(Box<dyn FnOnce(RunOptions) -> Result<Outcome> + Send>);
+pub struct Session {
+    run: Box<dyn FnOnce(RunOptions) -> Result<Outcome> + Send>,
+    is_asynchronous: bool,
+    warm_up: u64,
+}
 
 impl Session {
     /// Builds the learner and its workers, or says why the run makes no sense.
@@ -77,7 +81,8 @@ impl Session {
 
         let settings = settings.clone();
         let origin = Origin { algorithm: A::NAME.into(), env, steps: 0 };
-        Ok(Self(Box::new(move |options| {
+        let warm_up = learner.warm_up();
+let run = Box::new(move |options: RunOptions| {
             let (threads, evaluator) = (options.threads, Evaluator::new(envs, max_steps));
             threads.check("threads", Allowed::count(limits::THREADS))?;
             let crew = &mut Crew(&mut learner, &mut groups);
@@ -88,12 +93,23 @@ impl Session {
                 synchronous::train(&mut learner, &mut groups, &task, threads, &mut supervisor)?;
             }
             supervisor.end(learner.policy(), &mut Crew(&mut learner, &mut groups))
-        })))
+        });
+Ok(Self { run, is_asynchronous, warm_up })
+    }
+
+    /// Whether its workers learn without waiting for each other, so that threads change the result.
+    pub fn is_asynchronous(&self) -> bool {
+        self.is_asynchronous
+    }
+
+    /// The steps that only fill a memory before learning starts.
+    pub fn warm_up(&self) -> u64 {
+        self.warm_up
     }
 
     /// Trains to the end, or until it is told to stop.
     pub fn run(self, options: RunOptions) -> Result<Outcome> {
-        (self.0)(options)
+        (self.run)(options)
     }
 }
 

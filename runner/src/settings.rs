@@ -1,6 +1,6 @@
 use swingup_core::settings::Allowed;
 use swingup_core::{Auto, choices, limits, settings};
-use swingup_nn::NetworkSettings;
+use swingup_nn::{Algorithm, NetworkSettings};
 
 choices! {
     /// What makes a policy the best of its run.
@@ -73,6 +73,11 @@ settings! {
 }
 
 impl RunSettings {
+    /// The defaults, with the workers and the network that suit an algorithm.
+    pub fn suiting<A: Algorithm>() -> Self {
+        Self { workers: A::WORKERS, network: A::network(), ..Self::default() }
+    }
+
     /// Works out the periods that depend on the run's length, so that extending it later leaves
     /// them alone.
     pub fn fix_periods(&mut self) {

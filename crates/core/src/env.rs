@@ -59,6 +59,12 @@ pub trait Env {
     /// Takes an action that lies inside the action space, and writes the next observation.
     fn step(&mut self, action: &[f32], rng: &mut Rng, observation: &mut [f32]) -> EnvResult<Step>;
 
+    /// The `[env]` section of a settings file that makes this environment, as TOML. Policies
+    /// record it, so that the command line can evaluate them.
+    fn description(&self) -> Option<String> {
+        None
+    }
+
     /// What a checkpoint must keep, usually `Some(self)` after [`state!`](crate::state!).
     /// Without it, a resumed run restarts the episode.
     fn state(&mut self) -> Option<&mut dyn State> {

@@ -68,6 +68,13 @@ impl Run {
         self.summary.as_ref()?.score
     }
 
+    /// The mean of one metric over the lines that have it.
+    pub fn mean_of(&self, metric: &str) -> Option<f64> {
+        let points = self.history.points(metric, Clock::Steps);
+        let sum: f64 = points.iter().map(|(_, value)| value).sum();
+        (!points.is_empty()).then(|| sum / points.len() as f64)
+    }
+
     /// Other tools have a `config.toml` too, so that alone makes no run.
     pub(crate) fn is_in(folder: &Path) -> bool {
         [METRICS, CONFIG].iter().all(|file| folder.join(file).is_file())

@@ -1,0 +1,223 @@
+//! The grammar of the command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use swingup_core::{Result, limits};
+use swingup_runner::available_threads;
+use toml::Table;
+
+use crate::config::text;
+
+const EXAMPLES: &str = "Examples:
+  swingup train ppo cartpole
+  swingup train sac pendulum --steps 2e4 --set agent.gamma=0.98 --out runs/sac
+  swingup eval runs/sac --episodes 1000
+  swingup sweep a3c-pendulum";
+
+/// Deep reinforcement learning for the cores that you already have.
+#[derive(Parser)]
+#[command(name = "swingup", version, after_help = EXAMPLES)]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print the result as one JSON object.
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Train an algorithm on an environment, or as a settings file says.
+    Train {
+        #[command(flatten)]
+        subject: Subject,
+        #[command(flatten)]
+        changes: Changes,
+        /// The run's folder. If it holds this very run, that is continued. [default: a new one in runs/]
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
+    /// Continue a run from its checkpoint, or lengthen a finished one.
+    Resume {
+        /// The run's folder.
+        dir: PathBuf,
+        #[command(flatten)]
+        length: Length,
+        #[command(flatten)]
+        threads: Threads,
+    },
+    /// Score a policy on fresh episodes.
+    Eval {
+        /// A policy file or a run folder.
+        policy: PathBuf,
+        /// The episodes to run.
+        #[arg(long, value_name = "N", default_value = "100", value_parser = count::<{ limits::BATCH as u64 }>)]
+        episodes: u64,
+        /// Fixes the episodes.
+        #[arg(long, value_name = "N", default_value = "0", value_parser = whole)]
+        seed: u64,
+        /// Sample actions instead of taking the greedy ones.
+        #[arg(long)]
+        sample: bool,
+        /// Change the environment, as in env.max_steps=1000.
+        #[arg(long, value_name = "env.KEY=VALUE")]
+        set: Vec<String>,
+    },
+    /// Show a policy's greedy action for one observation, with probabilities and values if it has them.
+    Act {
+        /// A policy file or a run folder.
+        policy: PathBuf,
+        /// The observation, as in --obs=1,0,0.
+        #[arg(long, required = true, value_delimiter = ',', allow_hyphen_values = true, value_parser = |text: &str| text.trim_matches([' ', '[', ']']).parse::<f32>())]
+        obs: Vec<f32>,
+    },
+    /// Run every seed of every variant of an experiment, and give a verdict.
+    Sweep(SweepArgs),
+    /// Write one page of scores and curves for runs and sweeps.
+    Report {
+        /// Folders with runs in or below them.
+        #[arg(required = true)]
+        dirs: Vec<PathBuf>,
+        /// The page to write.
+        #[arg(long, value_name = "FILE.html", default_value = "report.html")]
+        out: PathBuf,
+    },
+    /// Time a standard workload, through the same code as `train`.
+    Bench {
+        /// A workload's name, or a settings file.
+        workload: String,
+        #[command(flatten)]
+        changes: Changes,
+    },
+    /// Print the full settings of a run, as commented TOML that `train` reads.
+    Config {
+        #[command(flatten)]
+        subject: Subject,
+        #[command(flatten)]
+        changes: Changes,
+    },
+    /// List the algorithms, environments, presets, experiments and workloads.
+    List,
+}
+
+#[derive(Args)]
+pub(super) struct SweepArgs {
+    /// An experiment's name, or its file.
+    pub experiment: String,
+    /// The runs of each variant.
+    #[arg(long, value_name = "N", value_parser = whole)]
+    pub seeds: Option<u64>,
+    /// The seed of the first.
+    #[arg(long, value_name = "N", value_parser = whole, conflicts_with = "seed")]
+    pub first_seed: Option<u64>,
+    /// Run only the variants of these names.
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub only: Vec<String>,
+    #[command(flatten)]
+    pub changes: Changes,
+    /// The sweep's folder. Finished runs in it are kept, and others resumed. [default: in runs/]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct Subject {
+    /// An algorithm, or a settings file.
+    #[arg(value_name = "ALGO | FILE.toml")]
+    first: String,
+    /// The environment, after an algorithm.
+    env: Option<String>,
+}
+
+impl Subject {
+    pub(super) fn layer(&self) -> Result<Table> {
+        let path = std::path::Path::new(&self.first);
+        if self.env.is_none() && (path.extension().is_some() || path.is_file()) {
+            return text::read(path);
+        }
+        let mut layer = text::assignment("algorithm", self.first.as_str().into());
+        layer.extend(self.env.iter().map(|env| ("env".to_owned(), env.as_str().into())));
+        Ok(layer)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Length {
+    /// The environment steps in all, of all workers together.
+    #[arg(long, value_name = "N", value_parser = count::<{ limits::STEPS }>, conflicts_with = "episodes")]
+    steps: Option<u64>,
+    /// The episodes in all.
+    #[arg(long, value_name = "N", value_parser = count::<{ limits::STEPS }>)]
+    episodes: Option<u64>,
+}
+
+impl Length {
+    pub(super) fn layer(&self) -> Table {
+        numbers([("steps", self.steps), ("episodes", self.episodes)])
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Threads {
+    /// The most threads to use. [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = count::<{ limits::THREADS as u64 }>)]
+    threads: Option<u64>,
+}
+
+impl Threads {
+    pub(super) fn count(&self) -> usize {
+        self.threads.map_or_else(available_threads, |threads| threads as usize)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Changes {
+    /// Change any setting, as in agent.gamma=0.9 or 'network.hidden=[128,128]'.
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    /// Fixes everything random.
+    #[arg(long, value_name = "N", value_parser = whole)]
+    pub seed: Option<u64>,
+    #[command(flatten)]
+    length: Length,
+    #[command(flatten)]
+    pub threads: Threads,
+    /// Take the first weights from a policy file or a run folder.
+    #[arg(long, value_name = "POLICY")]
+    init: Option<String>,
+}
+
+impl Changes {
+    pub(super) fn layers(&self) -> Result<Vec<Table>> {
+        let mut options = self.length.layer();
+        options.extend(numbers([("seed", self.seed)]));
+        options.extend(self.init.iter().map(|init| ("init".to_owned(), init.as_str().into())));
+        self.set.iter().map(|text| text::parse_assignment(text)).chain([Ok(options)]).collect()
+    }
+}
+
+/// The table of those numbers that are given.
+pub(super) fn numbers<const N: usize>(entries: [(&str, Option<u64>); N]) -> Table {
+    entries
+        .into_iter()
+        .filter_map(|(key, number)| Some((key.to_owned(), (number? as i64).into())))
+        .collect()
+}
+
+/// A whole number, as in 1000000, 1_000_000 or 1e6.
+fn whole(text: &str) -> Result<u64, String> {
+    let number = text.replace('_', "").parse::<f64>().ok();
+    let number = number
+        .filter(|number| number.fract() == 0.0 && (0.0..=limits::STEPS as f64).contains(number));
+    number
+        .map(|number| number as u64)
+        .ok_or(format!("it takes a whole number from 0 to {}, such as 50000 or 5e4", limits::STEPS))
+}
+
+fn count<const MOST: u64>(text: &str) -> Result<u64, String> {
+    whole(text)
+        .ok()
+        .filter(|count| (1..=MOST).contains(count))
+        .ok_or(format!("it takes a whole number from 1 to {MOST}"))
+}

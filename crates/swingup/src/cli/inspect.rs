@@ -1,0 +1,86 @@
+//! `eval`, `act` and `report`, which look at what training has left.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use swingup_core::{Error, Result, Space, Stream};
+use swingup_report::{Page, find_groups};
+use swingup_runner::Evaluator;
+
+use super::Answer;
+use crate::Registry;
+use crate::config::overlay::take_section;
+use crate::config::{EnvConfig, text};
+use crate::run::{load_policy, report_error, write_page};
+
+pub(super) fn eval(
+    registry: &Registry,
+    path: &Path,
+    episodes: usize,
+    seed: u64,
+    sample: bool,
+    set: &[String],
+) -> Result<Answer> {
+    let mut policy = load_policy(path)?;
+    let mut layers = vec![text::parse(policy.parts().origin.env.as_bytes())?];
+    for assignment in set {
+        let mut layer = text::parse_assignment(assignment)?;
+        layers.push(take_section(&mut layer, "env")?);
+        if !layer.is_empty() {
+            return Err(Error::Invalid(format!(
+                "`{assignment}` means nothing to a trained policy; only `env.` settings do"
+            )));
+        }
+    }
+    let env = EnvConfig::resolve(registry, layers)?;
+    let mut evaluator = Evaluator::new(registry.env_factory(&env)?, env.header.max_steps.given());
+    let result = evaluator.evaluate(
+        &mut policy,
+        episodes,
+        Stream::new(seed).named("eval command"),
+        sample,
+    )?;
+    let (mean, deviation, length) = (result.mean_return(), result.deviation(), result.mean_length);
+    Ok(Answer::new(
+        format!(
+            "mean return {mean:.1} (deviation {deviation:.1}) over {episodes} episodes of {}, {length:.1} steps long",
+            env.header.name
+        ),
+        json!({ "mean_return": mean, "deviation": deviation, "episodes": episodes, "mean_length": length, "returns": result.returns }),
+    ))
+}
+
+pub(super) fn act(path: &Path, observation: &[f32]) -> Result<Answer> {
+    // By way of text, 0.1 does not widen to 0.10000000149011612.
+    let number = |x: &f32| json!(x.to_string().parse::<f64>().ok());
+    let list = |numbers: &[f32]| Value::from_iter(numbers.iter().map(number));
+    let mut policy = load_policy(path)?;
+    let actions = policy.parts().spec.actions.clone();
+    let action = match (policy.act(observation)?, actions) {
+        (&[choice], Space::Discrete { .. }) => json!(choice as i64),
+        (choices, Space::Discrete { .. }) => choices.iter().map(|&choice| choice as i64).collect(),
+        (numbers, _) => list(numbers),
+    };
+    let entries = [
+        ("action", Some(action)),
+        ("probabilities", policy.probabilities(observation)?.map(list)),
+        ("action_values", policy.action_values(observation)?.map(list)),
+        ("value", policy.value(observation)?.as_ref().map(number)),
+    ];
+    let text = entries
+        .iter()
+        .filter_map(|(name, value)| Some(format!("{name}: {}\n", value.as_ref()?)))
+        .collect();
+    Ok(Answer::new(text, entries.into_iter().map(|(name, value)| (name, json!(value))).collect()))
+}
+
+pub(super) fn report(folders: &[PathBuf], out: &Path) -> Result<Answer> {
+    let groups = find_groups(folders).map_err(report_error)?;
+    let title =
+        folders.iter().map(|folder| folder.to_string_lossy()).collect::<Vec<_>>().join(", ");
+    write_page(&Page { title, notes: Vec::new(), groups }, out)?;
+    Ok(Answer::new(
+        format!("Report: {}", out.display()),
+        json!({ "report": out.to_string_lossy() }),
+    ))
+}

@@ -1,0 +1,53 @@
+//! `list`.
+
+use serde_json::{Map, Value};
+use swingup_core::Result;
+
+use super::Answer;
+use crate::Registry;
+use crate::bundled::{Bundle, EXPERIMENTS, PRESETS, WORKLOADS};
+use crate::experiment::Experiment;
+
+type Entries = Vec<(&'static str, String)>;
+
+pub(super) fn list(registry: &Registry) -> Result<Answer> {
+    let describe = |bundle: &Bundle, describe: fn(Experiment) -> String| -> Result<Entries> {
+        bundle
+            .names()
+            .into_iter()
+            .map(|name| Ok((name, describe(Experiment::new(name, bundle.get(name)?, &[], 1)?))))
+            .collect()
+    };
+    let variant_names = |preset: Experiment| {
+        preset.variants.into_iter().map(|variant| variant.name).collect::<Vec<_>>().join(", ")
+    };
+    let groups: [(&str, Entries); 5] = [
+        (
+            "algorithms",
+            registry.algorithms().iter().map(|entry| (entry.name, entry.summary.into())).collect(),
+        ),
+        (
+            "environments",
+            registry
+                .envs()
+                .iter()
+                .map(|entry| (entry.names[0], entry.names[1..].join(", ")))
+                .collect(),
+        ),
+        ("presets", describe(&PRESETS, variant_names)?),
+        ("experiments", describe(&EXPERIMENTS, |experiment| experiment.plan.about)?),
+        ("workloads", describe(&WORKLOADS, |_| String::new())?),
+    ];
+    let (mut text, mut json) = (String::new(), Map::new());
+    for (title, entries) in groups {
+        text += &format!("{title}:\n");
+        text.extend(
+            entries
+                .iter()
+                .map(|(name, about)| format!("  {name:<25}{about}").trim_end().to_owned() + "\n"),
+        );
+        text.push('\n');
+        json.insert(title.into(), entries.into_iter().collect::<Value>());
+    }
+    Ok(Answer::new(text, json.into()))
+}

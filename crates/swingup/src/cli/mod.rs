@@ -1,0 +1,132 @@
+//! The `swingup` command.
+
+mod args;
+mod inspect;
+mod list;
+mod progress;
+mod sweep;
+mod train;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use args::{Cli, Command};
+use clap::Parser;
+use swingup_core::{Error, Result};
+
+use crate::{Config, Registry};
+
+/// The exit codes beside 0.
+const TARGET_MISSED: u8 = 1;
+const FAILED: u8 = 2;
+const INTERRUPTED: u8 = 130;
+
+/// What a command has to say, for people and for programs.
+struct Answer {
+    text: String,
+    json: serde_json::Value,
+    code: u8,
+}
+
+impl Answer {
+    fn new(text: String, json: serde_json::Value) -> Self {
+        Self { text, json, code: 0 }
+    }
+}
+
+/// Runs the command line on the algorithms and environments of `registry`.
+///
+/// It exits with 1 if a sweep misses its target, 2 on an error, and 130 if it was interrupted.
+pub fn main(registry: &Registry) -> ExitCode {
+    let Cli { command, json } = Cli::parse();
+    // A program that embeds the command may have a subscriber of its own already.
+    _ = tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .without_time()
+        .with_target(false)
+        .try_init();
+    match run(registry, command) {
+        Ok(answer) => {
+            let text = if json { answer.json.to_string() } else { answer.text };
+            // A reader that has gone, such as `head`, is no error.
+            _ = writeln!(std::io::stdout(), "{}", text.trim_end());
+            answer.code.into()
+        }
+        Err(error) => {
+            eprintln!("error: {error}");
+            FAILED.into()
+        }
+    }
+}
+
+fn run(registry: &Registry, command: Command) -> Result<Answer> {
+    let resolve = |first, changes: &args::Changes| {
+        Config::resolve(registry, [vec![first], changes.layers()?].concat())
+    };
+    match command {
+        Command::Train { subject, changes, out } => train::train(
+            registry,
+            &resolve(subject.layer()?, &changes)?,
+            out,
+            changes.threads.count(),
+        ),
+        Command::Resume { dir, length, threads } => {
+            train::resume(registry, &dir, length.layer(), threads.count())
+        }
+        Command::Bench { workload, changes } => {
+            let (_, workload) = crate::bundled::WORKLOADS.get_or_read(&workload)?;
+            train::bench(registry, resolve(workload, &changes)?, changes.threads.count())
+        }
+        Command::Config { subject, changes } => {
+            let config = resolve(subject.layer()?, &changes)?;
+            registry.session(&config)?;
+            let toml = config.to_toml()?;
+            Ok(Answer::new(
+                toml.clone(),
+                serde_json::json!(crate::config::text::parse(toml.as_bytes())?),
+            ))
+        }
+        Command::Eval { policy, episodes, seed, sample, set } => {
+            inspect::eval(registry, &policy, episodes as usize, seed, sample, &set)
+        }
+        Command::Act { policy, obs } => inspect::act(&policy, &obs),
+        Command::Report { dirs, out } => inspect::report(&dirs, &out),
+        Command::Sweep(args) => sweep::sweep(registry, &args),
+        Command::List => list::list(registry),
+    }
+}
+
+/// A flag that Ctrl-C and SIGTERM set.
+fn stop_flag() -> Result<Arc<AtomicBool>> {
+    let flag = Arc::<AtomicBool>::default();
+    let handlers_flag = flag.clone();
+    let handler = move || {
+        // A second signal does not wait for the save. The checkpoint before it is whole.
+        if handlers_flag.swap(true, Relaxed) {
+            std::process::exit(INTERRUPTED.into());
+        }
+    };
+    ctrlc::set_handler(handler)
+        .map_err(|error| Error::Invalid(format!("cannot handle Ctrl-C: {error}")))?;
+    Ok(flag)
+}
+
+/// `runs/NAME`, `runs/NAME-2` and so on.
+fn default_folders(name: &str) -> impl Iterator<Item = PathBuf> {
+    (1..).map(move |number| {
+        Path::new("runs").join(if number == 1 {
+            name.to_owned()
+        } else {
+            format!("{name}-{number}")
+        })
+    })
+}
+
+/// A path as one word of a shell command.
+fn quoted(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    shlex::try_quote(&text).map_or_else(|_| text.to_string(), String::from)
+}

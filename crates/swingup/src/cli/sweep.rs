@@ -1,0 +1,175 @@
+//! `sweep`.
+
+use std::path::{Path, PathBuf};
+
+use indicatif::HumanCount;
+use serde_json::json;
+use swingup_core::{Error, Result};
+use swingup_report::{Group, Page};
+use swingup_runner::Hook;
+
+use super::args::{SweepArgs, numbers};
+use super::progress::Display;
+use super::train::describe;
+use super::{Answer, INTERRUPTED, TARGET_MISSED, default_folders, stop_flag};
+use crate::Registry;
+use crate::bundled::EXPERIMENTS;
+use crate::config::names;
+use crate::experiment::Experiment;
+use crate::experiment::sweep::{Ending, Job, Sweep, Watcher};
+use crate::experiment::verdict::{Results, Row, Verdict};
+use crate::run::{Found, REPORT, open_run, write_page};
+
+impl Watcher for Display {
+    fn begin<'a>(&'a self, job: &'a Job, found: Found) -> Hook<'a> {
+        if found == Found::Unfinished {
+            self.say(&format!("{}: resuming", job.label));
+        }
+        self.follow(&job.label, &job.config)
+    }
+
+    fn end(&self, job: &Job, found: Found, ending: &Ending) {
+        let earlier =
+            if found == Found::Finished { "skipped, as it finished earlier with " } else { "" };
+        self.say(&format!(
+            "{}: {earlier}{}",
+            job.label,
+            ending.as_ref().map_or_else(String::clone, describe)
+        ));
+    }
+}
+
+pub(super) fn sweep(registry: &Registry, args: &SweepArgs) -> Result<Answer> {
+    let (experiment, threads) = (read_experiment(args)?, args.changes.threads.count());
+    let sweep = Sweep::new(registry, &experiment, &args.changes.layers()?, threads)?;
+    let display = Display::default();
+    let root = choose_folder(&sweep, &experiment.name, args.out.as_deref(), &display)?;
+    display.say(&format!("{}: {} runs in {}", experiment.name, sweep.jobs.len(), root.display()));
+    let Some(endings) = sweep.run(&root, &display, &stop_flag()?)? else {
+        display.say("Stopped and saved. To go on, run the same command again.");
+        return Ok(Answer {
+            text: String::new(),
+            json: json!({ "finished": false }),
+            code: INTERRUPTED,
+        });
+    };
+
+    let verdict = Results {
+        registry,
+        experiment: &experiment,
+        root: &root,
+        jobs: &sweep.jobs,
+        endings: &endings,
+    }
+    .judge()?;
+    let mut groups: Vec<_> = experiment
+        .variants
+        .iter()
+        .map(|variant| Group { name: variant.name.clone(), runs: Vec::new() })
+        .collect();
+    for job in &sweep.jobs {
+        groups[job.variant].runs.push(open_run(&root.join(&job.folder))?);
+    }
+    let notes = [&experiment.plan.about]
+        .into_iter()
+        .chain(&verdict.findings)
+        .filter(|note| !note.is_empty())
+        .cloned()
+        .collect();
+    let report = root.join(REPORT);
+    write_page(&Page { title: experiment.name, notes, groups }, &report)?;
+
+    let mut json = json!(verdict);
+    (json["report"], json["finished"]) = (json!(report.to_string_lossy()), json!(true));
+    let text = format!(
+        "\n{}\n{}\nReport: {}",
+        table(&verdict),
+        verdict.findings.join("\n"),
+        report.display()
+    );
+    Ok(Answer { text, json, code: if verdict.passed { 0 } else { TARGET_MISSED } })
+}
+
+fn read_experiment(args: &SweepArgs) -> Result<Experiment> {
+    let (name, table) = EXPERIMENTS.get_or_read(&args.experiment)?;
+    // `--seed` alone asks for that one seed.
+    let seed = args.changes.seed;
+    let seeds = numbers([
+        ("seeds", args.seeds.or(seed.map(|_| 1))),
+        ("first_seed", args.first_seed.or(seed)),
+    ]);
+    let mut experiment = Experiment::new(&name, table, &[seeds], args.changes.threads.count())?;
+    if !args.only.is_empty() {
+        let all: Vec<&str> = experiment.variants.iter().map(|variant| &*variant.name).collect();
+        let find = |name: &String| {
+            Ok(experiment.variants
+                [names::find("variant", name, all.iter().map(std::slice::from_ref))?]
+            .clone())
+        };
+        experiment.variants = args.only.iter().map(find).collect::<Result<_>>()?;
+    }
+    Ok(experiment)
+}
+
+/// The folder that was asked for, or the first default one that holds nothing foreign.
+fn choose_folder(
+    sweep: &Sweep,
+    name: &str,
+    out: Option<&Path>,
+    display: &Display,
+) -> Result<PathBuf> {
+    if let Some(out) = out {
+        let refuse = |objection| {
+            Err(Error::in_file(out)(Error::Invalid(format!("{objection}; choose another folder"))))
+        };
+        return sweep.objection(out)?.map_or(Ok(out.to_owned()), refuse);
+    }
+    let mut attempts = default_folders(name).filter_map(|folder| match sweep.objection(&folder) {
+        Ok(Some(objection)) => {
+            display.say(&format!("Leaving {} alone: {objection}", folder.display()));
+            None
+        }
+        free => Some(free.map(|_| folder)),
+    });
+    attempts.next().expect("the names never run out")
+}
+
+/// The results as a Markdown table.
+fn table(verdict: &Verdict) -> String {
+    let cells = |row: &Row| {
+        let scores: Vec<_> = row
+            .scores
+            .iter()
+            .map(|score| score.map_or("none".into(), |score| format!("{score:.1}")))
+            .collect();
+        let whole = |number: f64| {
+            if number.is_finite() { HumanCount(number as u64).to_string() } else { String::new() }
+        };
+        let target = row.target.map_or(String::new(), |target| target.to_string());
+        let (median, seconds) = (format!("{:.1}", row.median), format!("{:.2}", row.train_seconds));
+        [
+            row.name.clone(),
+            median,
+            target,
+            scores.join(", "),
+            whole(row.steps),
+            seconds,
+            whole(row.steps_per_second),
+        ]
+    };
+    let titles =
+        ["Variant", "Median", "Target", "Scores", "Steps", "Seconds", "Steps/s"].map(String::from);
+    let rows: Vec<_> = [titles].into_iter().chain(verdict.variants.iter().map(cells)).collect();
+    let widths: [usize; 7] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
+    });
+    let line = |row: &[String; 7]| {
+        row.iter().zip(widths).map(|(cell, width)| format!("| {cell:<width$} ")).collect::<String>()
+            + "|\n"
+    };
+    [&rows[0], &widths.map(|width| "-".repeat(width))]
+        .into_iter()
+        .chain(&rows[1..])
+        .map(line)
+        .collect()
+}

@@ -1,0 +1,43 @@
+//! Finding what a user has named, or what they probably meant.
+
+use swingup_core::{Error, Result};
+
+/// Names match in any letter case, with or without hyphens and underscores.
+fn plain(name: &str) -> String {
+    name.to_lowercase().replace(['-', '_'], "")
+}
+
+/// The candidate that `name` is most likely a slip for, if any is near.
+pub(crate) fn nearest<'a>(
+    name: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    let name = plain(name);
+    let scored = candidates
+        .into_iter()
+        .map(|other| (strsim::normalized_damerau_levenshtein(&name, &plain(other)), other));
+    scored
+        .filter(|&(likeness, _)| likeness >= 0.6)
+        .min_by(|a, b| b.0.total_cmp(&a.0))
+        .map(|(_, other)| other)
+}
+
+/// The index of the entry that has `name` among its names, of which the first is the usual one.
+pub(crate) fn find<'a>(
+    kind: &str,
+    name: &str,
+    entries: impl Iterator<Item = &'a [&'a str]> + Clone,
+) -> Result<usize> {
+    let wanted = plain(name);
+    entries.clone().position(|names| names.iter().any(|other| plain(other) == wanted)).ok_or_else(
+        || {
+            let hint = nearest(name, entries.clone().flatten().copied())
+                .map_or(".".into(), |near| format!("; did you mean `{near}`?"));
+            let all: Vec<_> = entries.map(|names| names[0]).collect();
+            Error::Invalid(format!(
+                "there is no {kind} `{name}`{hint} The choices are {}",
+                all.join(", ")
+            ))
+        },
+    )
+}

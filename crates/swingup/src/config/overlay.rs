@@ -1,0 +1,153 @@
+//! Laying a user's values over typed settings.
+
+use swingup_core::settings::{Allowed, Field, Setting, key};
+use swingup_core::{Error, Result};
+use toml::{Table, Value};
+
+/// Says what an unknown key may have been meant to be.
+pub(crate) type Hint<'a> = &'a dyn Fn(&str) -> String;
+
+/// Keys match in any letter case, and with hyphens for underscores.
+pub(crate) fn tidy_key(key: &str) -> String {
+    key.to_lowercase().replace('-', "_")
+}
+
+/// Removes the entry that is called `name` in any spelling.
+pub(crate) fn take(table: &mut Table, name: &str) -> Option<Value> {
+    let key = table.keys().find(|key| tidy_key(key) == name)?.clone();
+    table.remove(&key)
+}
+
+/// Removes a section, which may be absent.
+pub(crate) fn take_section(table: &mut Table, name: &str) -> Result<Table> {
+    match take(table, name) {
+        None => Ok(Table::new()),
+        Some(Value::Table(section)) => Ok(section),
+        Some(other) => {
+            Err(Error::setting(name, format!("is a section of settings, and cannot be {other}")))
+        }
+    }
+}
+
+pub(crate) fn to_table(settings: &impl Setting) -> Result<Table> {
+    Table::try_from(settings).map_err(|error| Error::Invalid(error.to_string()))
+}
+
+/// `base` with the values of each layer in turn, checked. `section` starts every key in a message.
+pub(crate) fn overlay<T: Setting>(
+    base: &T,
+    layers: &[Table],
+    section: &str,
+    hint: Hint,
+) -> Result<T> {
+    let (mut table, mut settings) = (to_table(base)?, base.clone());
+    for layer in layers {
+        let mut values = Vec::new();
+        find_values(&T::fields(), layer, &[], section, hint, &mut values)?;
+        for (path, value) in values {
+            // One value at a time, so that a refusal can name its key.
+            let old = place(&mut table, &path).clone();
+            let readings = [value.clone(), tidy(value.clone()), tidy(merge(old, value.clone()))];
+            let mut refusal = String::new();
+            let accepted = readings.into_iter().find_map(|reading| {
+                *place(&mut table, &path) = reading;
+                let typed: Result<T, toml::de::Error> = table.clone().try_into();
+                typed.inspect_err(|error| refusal = explain(error.message())).ok()
+            });
+            let name = key(section, &path.join("."));
+            settings = accepted
+                .ok_or_else(|| Error::setting(name, format!("cannot be {value}: {refusal}")))?;
+        }
+    }
+    settings.check(section, Allowed::ANY)?;
+    Ok(settings)
+}
+
+type Path = Vec<&'static str>;
+
+fn find_values(
+    fields: &[Field],
+    table: &Table,
+    path: &[&'static str],
+    section: &str,
+    hint: Hint,
+    found: &mut Vec<(Path, Value)>,
+) -> Result<()> {
+    for (name, value) in table {
+        let full_name = key(section, name);
+        let Some(field) = fields.iter().find(|field| field.name == tidy_key(name)) else {
+            // Of a misspelt section, its first key says best what was meant.
+            let inner = value.as_table().and_then(|inner| inner.keys().next());
+            let full_name = inner.map_or(full_name.clone(), |inner| key(&full_name, inner));
+            return Err(Error::setting(
+                &full_name,
+                format!("is not a setting{}", hint(&full_name)),
+            ));
+        };
+        let path = [path, &[field.name]].concat();
+        match value {
+            _ if found.iter().any(|(other, _)| *other == path) => {
+                return Err(Error::setting(full_name, "is set twice"));
+            }
+            _ if field.fields.is_empty() => found.push((path, value.clone())),
+            Value::Table(inner) => {
+                find_values(&field.fields, inner, &path, &full_name, hint, found)?
+            }
+            _ => {
+                let keys: Vec<_> =
+                    field.fields.iter().map(|field| key(&full_name, field.name)).collect();
+                return Err(Error::setting(
+                    full_name,
+                    format!("is a section; set one of {}", keys.join(", ")),
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn place<'a>(table: &'a mut Table, path: &[&str]) -> &'a mut Value {
+    let top = table.entry(path[0]).or_insert(Value::Boolean(false));
+    // The path comes from the fields of the very settings that the table was made from.
+    path[1..].iter().fold(top, |section, name| &mut section[*name])
+}
+
+/// A value as its writer meant it: `1e6` for a whole number, and words in any letter case.
+fn tidy(value: Value) -> Value {
+    match value {
+        Value::Float(x) if x.fract() == 0.0 && x.abs() < 9e15 => Value::Integer(x as i64),
+        Value::String(word) => {
+            let word = word.to_lowercase().replace('_', "-");
+            word.parse().map_or(word.into(), Value::Boolean)
+        }
+        Value::Array(items) => Value::Array(items.into_iter().map(tidy).collect()),
+        Value::Table(table) => Value::Table(
+            table.into_iter().map(|(key, value)| (tidy_key(&key), tidy(value))).collect(),
+        ),
+        other => other,
+    }
+}
+
+/// Lets one part of a compound value, such as a schedule's `steps`, be set alone.
+fn merge(old: Value, new: Value) -> Value {
+    match (old, new) {
+        (Value::Table(old), Value::Table(new)) => {
+            Value::Table(old.into_iter().chain(new).collect())
+        }
+        (_, new) => new,
+    }
+}
+
+/// serde's complaint, in the user's terms instead of Rust's.
+fn explain(message: &str) -> String {
+    let expected = message.split_once("expected ").map_or(message, |(_, expected)| expected);
+    let wanted = match expected {
+        "u32" | "u64" | "usize" => "a whole number that is not negative",
+        "f32" | "f64" => "a number",
+        "a sequence" => "a list, such as [64, 64]",
+        "a boolean" => "true or false",
+        "string only" | "string or table" => "one of the words that `swingup config` lists",
+        other => other,
+    };
+    format!("it takes {wanted}")
+}

@@ -1,0 +1,174 @@
+//! An experiment: settings, seeds, variants and claims, as data.
+
+pub(crate) mod sweep;
+pub(crate) mod verdict;
+
+use swingup_core::settings::{Allowed, Setting};
+use swingup_core::{Error, Result, settings};
+use toml::{Table, Value};
+use verdict::Claim;
+
+use crate::bundled::PRESETS;
+use crate::config::overlay::{overlay, take, take_section};
+use crate::config::{all_keys, suggest, text};
+
+/// The most runs in one sweep.
+const MOST_RUNS: usize = 100_000;
+
+settings! {
+    /// The `[experiment]` section.
+    pub(crate) struct Plan {
+        /// What it shows, in a line.
+        about: String = String::new(),
+        /// The runs of each variant.
+        seeds: usize = 5 => Allowed::count(MOST_RUNS),
+        /// The seed of the first; the others follow it.
+        first_seed: u64 = 1 => Allowed::STEPS,
+        /// The median score that each variant must reach.
+        target: f64 = f64::NEG_INFINITY => Allowed::between(f64::NEG_INFINITY, f64::MAX),
+        /// Give each run the whole machine, because its time is being compared.
+        timed: bool = false,
+        /// Run each variant on 1, 2, 4 and so on up to all threads.
+        scale_threads: bool = false,
+        /// Run every preset, as variants named ALGO-ENV.
+        presets: bool = false,
+    }
+}
+
+/// One line of a comparison.
+#[derive(Clone)]
+pub(crate) struct Variant {
+    pub name: String,
+    /// Its settings, the most general first.
+    pub layers: Vec<Table>,
+    pub target: f64,
+    pub threads: Option<usize>,
+}
+
+impl Variant {
+    fn refine(&self, name: &str, layer: Table) -> Self {
+        let name =
+            if self.name.is_empty() { name.to_owned() } else { format!("{} {name}", self.name) };
+        Self { name, layers: [self.layers.clone(), vec![layer]].concat(), ..*self }
+    }
+}
+
+pub(crate) struct Experiment {
+    pub name: String,
+    pub plan: Plan,
+    pub variants: Vec<Variant>,
+    pub claims: Vec<Claim>,
+}
+
+impl Experiment {
+    /// `overrides` are laid over its `[experiment]` section.
+    pub(crate) fn new(
+        name: &str,
+        mut table: Table,
+        overrides: &[Table],
+        threads: usize,
+    ) -> Result<Self> {
+        let layers = [&[take_section(&mut table, "experiment")?], overrides].concat();
+        let keys = all_keys("experiment", &Plan::fields());
+        let plan = overlay(&Plan::default(), &layers, "experiment", &|name| suggest(name, &keys))?;
+        let claims = take(&mut table, "claims").map_or(Ok(Vec::new()), Value::try_into);
+        let claims = claims.map_err(|error| {
+            Error::setting("claims", format!("cannot be read: {}", error.message()))
+        })?;
+        let (named, grid) =
+            (take_section(&mut table, "variants")?, take_section(&mut table, "grid")?);
+
+        let base = Variant {
+            name: String::new(),
+            layers: vec![table],
+            target: plan.target,
+            threads: None,
+        };
+        let mut variants =
+            if plan.presets { presets(&base)? } else { named_variants(&base, named)? };
+        for (key, values) in text::flatten("", &grid) {
+            let values = values.as_array().filter(|values| !values.is_empty());
+            let values = values.ok_or_else(|| {
+                Error::setting(format!("grid.{key}"), "must be a list of the values to try")
+            })?;
+            check_size(variants.len() * values.len(), &plan)?;
+            let point = |variant: &Variant, value: &Value| {
+                let shown = value.as_str().map_or_else(|| value.to_string(), String::from);
+                let word = key.rsplit('.').next().unwrap_or(&key);
+                variant.refine(&format!("{word}={shown}"), text::assignment(&key, value.clone()))
+            };
+            variants = variants
+                .iter()
+                .flat_map(|variant| values.iter().map(|value| point(variant, value)))
+                .collect();
+        }
+        if plan.scale_threads {
+            let counts = || {
+                std::iter::successors(Some(1), |&count| {
+                    (count < threads).then(|| threads.min(2 * count))
+                })
+            };
+            let on = |variant: &Variant, count| Variant {
+                threads: Some(count),
+                ..variant.refine(&format!("threads={count}"), Table::new())
+            };
+            variants = variants
+                .iter()
+                .flat_map(|variant| counts().map(|count| on(variant, count)))
+                .collect();
+        }
+        check_size(variants.len(), &plan)?;
+        variants
+            .iter_mut()
+            .filter(|variant| variant.name.is_empty())
+            .for_each(|variant| variant.name = name.into());
+        let experiment = Self { name: name.into(), plan, variants, claims };
+        experiment.claims.iter().try_for_each(|claim| claim.check(&experiment.variants))?;
+        Ok(experiment)
+    }
+
+    pub(crate) fn seeds(&self) -> std::ops::Range<u64> {
+        self.plan.first_seed..self.plan.first_seed + self.plan.seeds as u64
+    }
+}
+
+fn check_size(variants: usize, plan: &Plan) -> Result<()> {
+    match variants.saturating_mul(plan.seeds) {
+        ..=MOST_RUNS => Ok(()),
+        runs => Err(Error::Invalid(format!(
+            "the sweep has at least {runs} runs, past the limit of {MOST_RUNS}"
+        ))),
+    }
+}
+
+fn named_variants(base: &Variant, mut named: Table) -> Result<Vec<Variant>> {
+    if named.is_empty() {
+        return Ok(vec![base.clone()]);
+    }
+    let variant = |(name, layer): (&String, &mut Value)| {
+        let key = format!("variants.{name}");
+        let layer = layer
+            .as_table_mut()
+            .ok_or_else(|| Error::setting(&key, "must be a section of settings"))?;
+        let target = take(layer, "target").map_or(Ok(base.target), Value::try_into);
+        let target =
+            target.map_err(|_| Error::setting(format!("{key}.target"), "must be a number"))?;
+        Ok(Variant { target, ..base.refine(name, layer.clone()) })
+    };
+    named.iter_mut().map(variant).collect()
+}
+
+fn presets(base: &Variant) -> Result<Vec<Variant>> {
+    let mut all = Vec::new();
+    for algorithm in PRESETS.names() {
+        for variant in Experiment::new(algorithm, PRESETS.get(algorithm)?, &[], 1)?.variants {
+            let name = format!("{algorithm}-{}", variant.name);
+            all.push(Variant {
+                name,
+                layers: [variant.layers.clone(), base.layers.clone()].concat(),
+                ..variant
+            });
+        }
+    }
+    Ok(all)
+}

@@ -1,0 +1,190 @@
+//! Running every seed of every variant, and picking up where an earlier sweep stopped.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use swingup_core::{Error, Result, files};
+use swingup_runner::{Hook, RunOptions, Summary};
+use toml::Table;
+
+use super::Experiment;
+use crate::config::text;
+use crate::run::{Claim, Found, difference, stored_settings};
+use crate::{Config, Registry};
+
+/// The file of a sweep's folder that names the build which made its runs.
+const BUILD: &str = "build.txt";
+
+/// One seed of one variant.
+pub(crate) struct Job {
+    pub variant: usize,
+    pub label: String,
+    pub config: Config,
+    /// Its folder, inside the sweep's.
+    pub folder: PathBuf,
+    /// The threads that it has to itself, if it may not share the machine.
+    alone_on: Option<usize>,
+}
+
+/// How a job ended: with its summary, or diverged, which is a result like any other.
+pub(crate) type Ending = Result<Summary, String>;
+
+/// Shows a sweep's progress.
+pub(crate) trait Watcher: Sync {
+    fn begin<'a>(&'a self, job: &'a Job, found: Found) -> Hook<'a>;
+    fn end(&self, job: &Job, found: Found, ending: &Ending);
+}
+
+pub(crate) struct Sweep<'a> {
+    registry: &'a Registry,
+    pub jobs: Vec<Job>,
+    threads: usize,
+    build: String,
+}
+
+impl<'a> Sweep<'a> {
+    /// Checks every variant, so that a slip in the last is found before the first has run.
+    pub(crate) fn new(
+        registry: &'a Registry,
+        experiment: &Experiment,
+        overrides: &[Table],
+        threads: usize,
+    ) -> Result<Self> {
+        let (mut jobs, mut folders) = (Vec::new(), HashSet::new());
+        for (index, variant) in experiment.variants.iter().enumerate() {
+            let in_variant = |error| Error::Invalid(format!("in `{}`: {error}", variant.name));
+            let config = Config::resolve(registry, [&variant.layers, overrides].concat())
+                .map_err(in_variant)?;
+            let is_asynchronous = registry.session(&config).map_err(in_variant)?.is_asynchronous();
+            let alone_on =
+                variant.threads.or((is_asynchronous || experiment.plan.timed).then_some(threads));
+            let mut folder: String = variant
+                .name
+                .chars()
+                .take(100)
+                .map(|c| if c.is_alphanumeric() || "=.".contains(c) { c } else { '-' })
+                .collect();
+            while folder.starts_with('.') || !folders.insert(folder.to_lowercase()) {
+                folder = format!("{index}-{folder}");
+            }
+            for seed in experiment.seeds() {
+                let mut config = config.clone();
+                config.run.seed = seed;
+                let (label, folder) = (
+                    format!("{}, seed {seed}", variant.name),
+                    Path::new(&folder).join(format!("seed-{seed}")),
+                );
+                jobs.push(Job { variant: index, label, config, folder, alone_on });
+            }
+        }
+        let program = std::env::current_exe().and_then(fs::read)?;
+        let build = format!(
+            "swingup {} {:08x} on {threads} threads\n",
+            env!("CARGO_PKG_VERSION"),
+            crc32fast::hash(&program)
+        );
+        Ok(Self { registry, jobs, threads, build })
+    }
+
+    /// Says why the runs in `root` cannot count as this sweep's, if they cannot.
+    pub(crate) fn objection(&self, root: &Path) -> Result<Option<String>> {
+        let is_empty = fs::read_dir(root).map_or(true, |mut entries| {
+            entries.all(|entry| entry.is_ok_and(|entry| entry.file_name() == "build.txt.partial"))
+        });
+        if !is_empty && fs::read_to_string(root.join(BUILD)).ok().as_ref() != Some(&self.build) {
+            return Ok(Some("it holds files from another build, thread count or command".into()));
+        }
+        for job in &self.jobs {
+            let Some(earlier) = stored_settings(&root.join(&job.folder))? else { continue };
+            if let Some(change) =
+                difference(&earlier, &text::parse(job.config.to_toml()?.as_bytes())?, false)
+            {
+                return Ok(Some(format!("it holds a run whose {change}")));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The ending of each job, or nothing if `stop` was set first.
+    pub(crate) fn run(
+        &self,
+        root: &Path,
+        watcher: &dyn Watcher,
+        stop: &Arc<AtomicBool>,
+    ) -> Result<Option<Vec<Ending>>> {
+        fs::create_dir_all(root).map_err(Error::in_file(root))?;
+        if !root.join(BUILD).exists() {
+            files::replace(&root.join(BUILD), |file| Ok(file.write_all(self.build.as_bytes())?))?;
+        }
+        let endings = Mutex::new(vec![None; self.jobs.len()]);
+        let run_job = |index: usize, threads: usize| {
+            let ending = self
+                .run_job(&self.jobs[index], root, threads, watcher, stop)
+                .inspect_err(|_| stop.store(true, Relaxed))?;
+            endings.lock().unwrap_or_else(PoisonError::into_inner)[index] = ending;
+            Result::<()>::Ok(())
+        };
+
+        // Whole cores go to whole runs, which wastes nothing on sharing an update.
+        let sharing: Vec<usize> =
+            (0..self.jobs.len()).filter(|&index| self.jobs[index].alone_on.is_none()).collect();
+        let (next, lanes) = (AtomicUsize::new(0), self.threads.min(sharing.len()));
+        let lane = || {
+            while let Some(&index) = sharing.get(next.fetch_add(1, Relaxed)) {
+                // The last run may grow into the cores that the others leave.
+                run_job(
+                    index,
+                    if sharing.last() == Some(&index) {
+                        self.threads
+                    } else {
+                        self.threads / lanes
+                    },
+                )?;
+            }
+            Result::<()>::Ok(())
+        };
+        std::thread::scope(|scope| {
+            let lanes: Vec<_> = (0..lanes).map(|_| scope.spawn(lane)).collect();
+            lanes.into_iter().try_for_each(|lane| {
+                lane.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
+        })?;
+        for (index, job) in self.jobs.iter().enumerate() {
+            job.alone_on.map_or(Ok(()), |threads| run_job(index, threads))?;
+        }
+        Ok(endings.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter().collect())
+    }
+
+    fn run_job(
+        &self,
+        job: &Job,
+        root: &Path,
+        threads: usize,
+        watcher: &dyn Watcher,
+        stop: &Arc<AtomicBool>,
+    ) -> Result<Option<Ending>> {
+        if stop.load(Relaxed) {
+            return Ok(None);
+        }
+        let claim = Claim::new(&root.join(&job.folder), &job.config, false)?;
+        let found = claim.found;
+        let options = RunOptions {
+            threads,
+            folder: None,
+            hook: Some(watcher.begin(job, found)),
+            stop: stop.clone(),
+        };
+        let ending = match claim.run(self.registry.session(&job.config)?, options) {
+            Ok(run) if !run.is_finished() => return Ok(None),
+            Ok(run) => Ok(run.summary().clone()),
+            Err(error @ Error::Diverged { .. }) => Err(error.to_string()),
+            Err(error) => return Err(Error::Invalid(format!("{}: {error}", job.label))),
+        };
+        watcher.end(job, found, &ending);
+        Ok(Some(ending))
+    }
+}

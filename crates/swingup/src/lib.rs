@@ -1,0 +1,51 @@
+//! Deep reinforcement learning for the cores that you already have.
+//!
+//! ```
+//! use swingup::prelude::*;
+//!
+//! let run = Trainer::new(Ppo::default(), CartPole::default).seed(1).train(20_000)?;
+//! let mut policy = run.policy().clone();
+//! println!("push: {:?}", policy.act(&[0.0, 0.0, 0.1, 0.0])?);
+//! # swingup::Result::Ok(())
+//! ```
+//!
+//! [`Trainer`] runs an algorithm on an environment from Rust. [`Registry`] maps names to both,
+//! for settings files and for [`cli`], the `swingup` command.
+
+mod bundled;
+pub mod cli;
+mod config;
+mod experiment;
+mod random;
+mod registry;
+mod run;
+mod trainer;
+
+pub use config::Config;
+pub use random::Random;
+pub use registry::Registry;
+pub use run::Run;
+pub use swingup_core::{self as core, Error, Result};
+pub use trainer::Trainer;
+pub use {
+    swingup_dpg as dpg, swingup_envs as envs, swingup_nn as nn, swingup_pg as pg,
+    swingup_replay as replay, swingup_report as report, swingup_runner as runner,
+    swingup_sac as sac, swingup_value as value,
+};
+
+/// What most programs need.
+pub mod prelude {
+    pub use swingup_core::{Auto, Env, EnvResult, EnvSpec, Rng, Schedule, Space, State, Step};
+    pub use swingup_dpg::{Ddpg, Dpg, Td3};
+    pub use swingup_envs::{
+        Acrobot, CartPole, CliffWalking, FrozenLake, MountainCar, MountainCarContinuous, Pendulum,
+    };
+    pub use swingup_nn::{Activation, Algorithm, Backend, NetworkSettings, Policy};
+    pub use swingup_pg::{A2c, A3c, ActorCritic, Ppo, Reinforce, Trpo};
+    pub use swingup_sac::{Sac, SoftQ};
+    pub use swingup_value::{
+        AsyncNstepQ, AsyncNstepSarsa, AsyncQ, AsyncSarsa, Dqn, QLearning, Sarsa,
+    };
+
+    pub use crate::{Random, Run, Trainer};
+}

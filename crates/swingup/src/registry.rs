@@ -1,0 +1,198 @@
+use std::sync::Arc;
+
+use swingup_core::settings::{Field, Setting};
+use swingup_core::{Copies, Env, Error, Result, settings};
+use swingup_envs as envs;
+use swingup_nn::{Algorithm, Policy};
+use swingup_runner::{EnvFactory, RunSettings, Session};
+use toml::Table;
+
+use crate::config::overlay::{Hint, overlay};
+use crate::config::{EnvConfig, Section, names};
+use crate::{Config, Random, run};
+
+settings! {
+    /// For an environment with no settings of its own.
+    struct Plain {}
+}
+
+type Resolve = fn(&[Table], Hint) -> Result<Section>;
+
+pub(crate) struct AlgorithmEntry {
+    pub name: &'static str,
+    pub summary: &'static str,
+    pub fields: Vec<Field>,
+    pub run: RunSettings,
+    pub resolve: Resolve,
+    session: fn(&Config, EnvFactory, Option<&Policy>) -> Result<Session>,
+}
+
+pub(crate) struct EnvEntry {
+    pub names: &'static [&'static str],
+    pub fields: Vec<Field>,
+    pub resolve: Resolve,
+    factory: Box<dyn Fn(&Section) -> Result<EnvFactory> + Send + Sync>,
+}
+
+/// The one place where names become types. Extend it to get the whole command line on your own
+/// environment or algorithm; an entry replaces an earlier one of the same name.
+///
+/// ```no_run
+/// # use swingup::envs::CartPole as Crane;
+/// fn main() -> std::process::ExitCode {
+///     swingup::cli::main(&swingup::Registry::built_in().env(&["crane"], Crane::default))
+/// }
+/// ```
+#[derive(Default)]
+pub struct Registry {
+    algorithms: Vec<AlgorithmEntry>,
+    envs: Vec<EnvEntry>,
+}
+
+impl Registry {
+    /// Everything that Swingup comes with.
+    pub fn built_in() -> Self {
+        Self::default()
+            .algorithm::<swingup_value::QLearning>()
+            .algorithm::<swingup_value::Sarsa>()
+            .algorithm::<swingup_value::Dqn>()
+            .algorithm::<swingup_value::AsyncQ>()
+            .algorithm::<swingup_value::AsyncSarsa>()
+            .algorithm::<swingup_value::AsyncNstepQ>()
+            .algorithm::<swingup_value::AsyncNstepSarsa>()
+            .algorithm::<swingup_pg::Reinforce>()
+            .algorithm::<swingup_pg::ActorCritic>()
+            .algorithm::<swingup_pg::A2c>()
+            .algorithm::<swingup_pg::A3c>()
+            .algorithm::<swingup_pg::Ppo>()
+            .algorithm::<swingup_pg::Trpo>()
+            .algorithm::<swingup_dpg::Dpg>()
+            .algorithm::<swingup_dpg::Ddpg>()
+            .algorithm::<swingup_dpg::Td3>()
+            .algorithm::<swingup_sac::Sac>()
+            .algorithm::<swingup_sac::SoftQ>()
+            .algorithm::<Random>()
+            .env_with(&["pendulum", "Pendulum-v1"], envs::Pendulum::new)
+            .env(&["cartpole", "CartPole-v1"], envs::CartPole::default)
+            .env(&["acrobot", "Acrobot-v1"], envs::Acrobot::default)
+            .env(&["mountain-car", "MountainCar-v0"], envs::MountainCar::default)
+            .env(
+                &["mountain-car-continuous", "MountainCarContinuous-v0"],
+                envs::MountainCarContinuous::default,
+            )
+            .env_with(&["cliff-walking", "CliffWalking-v1"], envs::CliffWalking::new)
+            .env_with(&["frozen-lake", "FrozenLake-v1"], envs::FrozenLake::new)
+    }
+
+    /// Adds an algorithm.
+    pub fn algorithm<A: Algorithm>(mut self) -> Self {
+        self.algorithms.retain(|entry| entry.name != A::NAME);
+        self.algorithms.push(AlgorithmEntry {
+            name: A::NAME,
+            summary: A::SUMMARY,
+            fields: A::fields(),
+            run: RunSettings::suiting::<A>(),
+            resolve: |layers, hint| Section::of(&overlay(&A::default(), layers, "agent", hint)?),
+            session: |config, envs, init| {
+                run::session(&config.agent.typed::<A>()?, config, envs, init)
+            },
+        });
+        self
+    }
+
+    /// Adds an environment, under its usual name and any others.
+    pub fn env<E: Env + Send + 'static>(
+        self,
+        names: &'static [&'static str],
+        make: impl Fn() -> E + Send + Sync + 'static,
+    ) -> Self {
+        self.env_with(names, move |_: &Plain| make())
+    }
+
+    /// Adds an environment that has settings of its own, which users set as `env.KEY`.
+    pub fn env_with<S: Setting + Default, E: Env + Send + 'static>(
+        mut self,
+        names: &'static [&'static str],
+        make: impl Fn(&S) -> E + Send + Sync + 'static,
+    ) -> Self {
+        let make = Arc::new(make);
+        self.envs.retain(|entry| entry.names.first() != names.first());
+        self.envs.extend((!names.is_empty()).then(|| EnvEntry {
+            names,
+            fields: S::fields(),
+            resolve: |layers, hint| Section::of(&overlay(&S::default(), layers, "env", hint)?),
+            factory: Box::new(move |section| {
+                let (settings, make) = (section.typed::<S>()?, make.clone());
+                Ok(factory(move || make(&settings)))
+            }),
+        }));
+        self
+    }
+
+    /// The names of the algorithms.
+    pub fn algorithm_names(&self) -> impl Iterator<Item = &'static str> {
+        self.algorithms.iter().map(|entry| entry.name)
+    }
+
+    /// Builds the run that `config` describes, or says why it makes no sense.
+    pub fn session(&self, config: &Config) -> Result<Session> {
+        let init = &config.header.init;
+        let init = (!init.is_empty()).then(|| run::load_policy(init.as_ref())).transpose()?;
+        self.session_from(config, init.as_ref())
+    }
+
+    pub(crate) fn session_from(&self, config: &Config, init: Option<&Policy>) -> Result<Session> {
+        let algorithm = self.find_algorithm(&config.header.algorithm)?;
+        (algorithm.session)(config, self.env_factory(&config.env)?, init).map_err(|error| {
+            match error {
+                Error::Unsuitable { .. } => Error::Invalid(format!(
+                    "{error}; these would work: {}",
+                    self.suitable(config).join(", ")
+                )),
+                other => other,
+            }
+        })
+    }
+
+    pub(crate) fn env_factory(&self, env: &EnvConfig) -> Result<EnvFactory> {
+        (self.find_env(&env.header.name)?.factory)(&env.own)
+    }
+
+    pub(crate) fn algorithms(&self) -> &[AlgorithmEntry] {
+        &self.algorithms
+    }
+
+    pub(crate) fn envs(&self) -> &[EnvEntry] {
+        &self.envs
+    }
+
+    pub(crate) fn find_algorithm(&self, name: &str) -> Result<&AlgorithmEntry> {
+        let all = self.algorithms.iter().map(|entry| std::slice::from_ref(&entry.name));
+        Ok(&self.algorithms[names::find("algorithm", name, all)?])
+    }
+
+    pub(crate) fn find_env(&self, name: &str) -> Result<&EnvEntry> {
+        Ok(&self.envs[names::find("environment", name, self.envs.iter().map(|entry| entry.names))?])
+    }
+
+    /// The algorithms whose defaults accept the environment of `config`.
+    fn suitable(&self, config: &Config) -> Vec<&'static str> {
+        let attempt = |entry: &AlgorithmEntry| {
+            let agent = (entry.resolve)(&[], &|_| String::new())?;
+            let config = Config { agent, run: entry.run.clone(), ..config.clone() };
+            (entry.session)(&config, self.env_factory(&config.env)?, None)
+        };
+        self.algorithms
+            .iter()
+            .filter(|entry| attempt(entry).is_ok())
+            .map(|entry| entry.name)
+            .collect()
+    }
+}
+
+/// Makes batches of the environments that `make` makes.
+pub(crate) fn factory<E: Env + Send + 'static>(
+    make: impl Fn() -> E + Send + Sync + 'static,
+) -> EnvFactory {
+    Arc::new(move |copies| Ok(Box::new(Copies::new(copies, &make))))
+}

@@ -1,0 +1,171 @@
+//! Starting or continuing one run in its folder, without ever losing an earlier one.
+
+use std::path::Path;
+
+use swingup_core::{Error, Result, files};
+use swingup_nn::{Algorithm, Policy};
+use swingup_report::{Group, Page};
+use swingup_runner::{EnvFactory, Outcome, RunFolder, RunOptions, Session, Summary};
+use toml::Table;
+
+use crate::Config;
+use crate::config::text;
+
+/// The name of a run's or a sweep's page.
+pub(crate) const REPORT: &str = "report.html";
+
+/// A run that has ended or was stopped.
+#[derive(Clone, Debug)]
+pub struct Run(Outcome);
+
+impl Run {
+    /// The last policy.
+    pub fn policy(&self) -> &Policy {
+        &self.0.policy
+    }
+
+    /// Its steps, its speed and its score.
+    pub fn summary(&self) -> &Summary {
+        &self.0.summary
+    }
+
+    /// Whether it reached its end, and was not stopped early.
+    pub fn is_finished(&self) -> bool {
+        self.0.finished
+    }
+
+    pub(crate) fn in_memory(session: Session, options: RunOptions) -> Result<Self> {
+        session.run(options).map(Self)
+    }
+}
+
+pub(crate) fn session<A: Algorithm>(
+    algorithm: &A,
+    config: &Config,
+    envs: EnvFactory,
+    init: Option<&Policy>,
+) -> Result<Session> {
+    let (max_steps, env) =
+        (config.env.header.max_steps.given(), config.env.section()?.table.to_string());
+    Session::new(algorithm, &config.run, envs, max_steps, env, init)
+}
+
+/// Reads a policy file, or the last policy of a run folder.
+pub(crate) fn load_policy(path: &Path) -> Result<Policy> {
+    Policy::load(if path.is_dir() { path.join(RunFolder::POLICY) } else { path.to_owned() })
+}
+
+/// What a folder held when it was claimed.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Found {
+    Nothing,
+    Unfinished,
+    Finished,
+}
+
+/// A locked folder that is empty, or holds the same run.
+pub(crate) struct Claim {
+    folder: RunFolder,
+    settings: String,
+    pub found: Found,
+}
+
+impl Claim {
+    /// With `may_extend`, an earlier run may differ in its length and in how it is watched.
+    pub(crate) fn new(path: &Path, config: &Config, may_extend: bool) -> Result<Self> {
+        let folder = RunFolder::lock(path)?;
+        let settings = config.to_toml()?;
+        let refuse = |problem: String| Err(Error::in_file(path)(Error::Invalid(problem)));
+        let wanted = text::parse(settings.as_bytes())?;
+        let earlier = stored_settings(path)?;
+        if let Some(change) =
+            earlier.as_ref().and_then(|earlier| difference(earlier, &wanted, may_extend))
+        {
+            return refuse(format!(
+                "it holds another run, whose {change}; choose another folder, or lengthen that run with `resume`"
+            ));
+        }
+        let saved =
+            folder.checkpoint_settings()?.map(|saved| text::parse(saved.as_bytes())).transpose()?;
+        if let Some(change) = saved.as_ref().and_then(|saved| difference(saved, &wanted, true)) {
+            return refuse(format!(
+                "its checkpoint is of a run whose {change}; to change settings, start a new run with `--init`"
+            ));
+        }
+        let same_length = |earlier: &Table| {
+            ["steps", "episodes"].iter().all(|key| earlier.get(*key) == wanted.get(*key))
+        };
+        let found = match RunFolder::summary(path)? {
+            Some(_)
+                if earlier.as_ref().is_some_and(same_length)
+                    && saved.as_ref().is_some_and(same_length) =>
+            {
+                Found::Finished
+            }
+            Some(Summary { steps, .. }) if (1..steps).contains(&config.run.steps) => {
+                return refuse(format!(
+                    "it has run {steps} steps already, and {} would be the new total",
+                    config.run.steps
+                ));
+            }
+            _ if saved.is_some() => Found::Unfinished,
+            _ => Found::Nothing,
+        };
+        Ok(Self { folder, settings, found })
+    }
+
+    /// Trains whatever is left to train, and writes the run's page.
+    pub(crate) fn run(mut self, session: Session, options: RunOptions) -> Result<Run> {
+        let path = self.folder.path().to_owned();
+        let run = match RunFolder::summary(&path)?.filter(|_| self.found == Found::Finished) {
+            Some(summary) => Run(Outcome { policy: load_policy(&path)?, summary, finished: true }),
+            None => {
+                self.folder.start(&self.settings)?;
+                Run(session.run(RunOptions { folder: Some(self.folder), ..options })?)
+            }
+        };
+        if self.found != Found::Finished || !path.join(REPORT).exists() {
+            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+            let groups = vec![Group { name: name.clone(), runs: vec![open_run(&path)?] }];
+            write_page(&Page { title: name, notes: Vec::new(), groups }, &path.join(REPORT))?;
+        }
+        Ok(run)
+    }
+}
+
+/// The settings of the run at `path`, if there is one.
+pub(crate) fn stored_settings(path: &Path) -> Result<Option<Table>> {
+    let path = path.join(RunFolder::CONFIG);
+    path.exists().then(|| text::read(&path)).transpose()
+}
+
+/// Describes the first setting of `earlier` that `wanted` changes.
+pub(crate) fn difference(earlier: &Table, wanted: &Table, may_extend: bool) -> Option<String> {
+    let is_free = |key: &str| {
+        may_extend
+            && ["steps", "episodes", "init", "eval", "log", "checkpoint"]
+                .iter()
+                .any(|free| key.split('.').next() == Some(free))
+    };
+    let wanted = text::flatten("", wanted);
+    text::flatten("", earlier).into_iter().filter(|(key, _)| !is_free(key)).find_map(
+        |(key, value)| match wanted.iter().find(|(other, _)| *other == key) {
+            Some((_, other)) if *other == value => None,
+            Some((_, other)) => Some(format!("`{key}` is {value}, not {other}")),
+            None => Some(format!("`{key}` is {value}")),
+        },
+    )
+}
+
+pub(crate) fn report_error(error: swingup_report::Error) -> Error {
+    Error::Format(error.to_string())
+}
+
+pub(crate) fn open_run(path: &Path) -> Result<swingup_report::Run> {
+    swingup_report::Run::open(path).map_err(report_error)
+}
+
+pub(crate) fn write_page(page: &Page, path: &Path) -> Result<()> {
+    let html = page.html().map_err(report_error)?;
+    files::replace(path, |file| Ok(file.write_all(html.as_bytes())?))
+}
