@@ -10,14 +10,17 @@ const WINDOW: Duration = Duration::from_millis(4);
 /// The windows between trials, after a change and after many trials that changed nothing.
 const PATIENCE: (u32, u32) = (4, 64);
 
+/// The threads for sampling, and for learning.
+pub(crate) type Plan = [usize; 2];
+
 pub(crate) struct Governor {
-    most: usize,
-    settled: usize,
-    /// Steps per second with the settled number.
+    most: Plan,
+    settled: Plan,
+    /// Steps per second under the settled plan.
     rate: f64,
-    trial: Option<usize>,
-    /// Whether the last trial was of more threads.
-    upward: bool,
+    trial: Option<Plan>,
+    /// Counts trials, which try each way of changing the plan in turn.
+    trials: usize,
     /// Whether the next window is skipped, while threads wake and caches refill.
     is_changing: bool,
     patience: u32,
@@ -26,28 +29,28 @@ pub(crate) struct Governor {
 }
 
 impl Governor {
-    pub(crate) fn new(most: usize, cores: usize, steps: u64) -> Self {
+    pub(crate) fn new(most: Plan, cores: usize, steps: u64) -> Self {
         Self {
             most,
-            settled: most.min(cores),
+            settled: most.map(|most| most.min(cores)),
             rate: 0.0,
             trial: None,
-            upward: true,
+            trials: 0,
             is_changing: true,
-            patience: 4 * PATIENCE.0,
+            patience: 2 * PATIENCE.0,
             windows_left: PATIENCE.0,
             window: (Instant::now(), steps),
         }
     }
 
-    pub(crate) fn threads(&self) -> usize {
+    pub(crate) fn plan(&self) -> Plan {
         self.trial.unwrap_or(self.settled)
     }
 
     /// Call after each update, with the run's steps so far.
     pub(crate) fn tick(&mut self, now: Instant, steps: u64) {
         let elapsed = now.saturating_duration_since(self.window.0);
-        if self.most == 1 || elapsed < if self.is_changing { WINDOW / 8 } else { WINDOW } {
+        if self.most == [1, 1] || elapsed < if self.is_changing { WINDOW / 8 } else { WINDOW } {
             return;
         }
         let rate = (steps - self.window.1) as f64 / elapsed.as_secs_f64();
@@ -65,25 +68,37 @@ impl Governor {
 
     fn judge(&mut self, rate: f64) {
         if let Some(trial) = self.trial.take() {
-            // More threads must earn their cores, and fewer need only keep up.
-            let wins = rate > self.rate * if trial > self.settled { 1.05 } else { 1.0 };
+            // Another thread must earn its core, and a plan without it need only keep up.
+            let margin = if trial.iter().max() > self.settled.iter().max() { 1.08 } else { 1.0 };
+            let wins = rate > self.rate * margin;
             self.patience = if wins { PATIENCE.0 } else { (2 * self.patience).min(PATIENCE.1) };
             (self.windows_left, self.is_changing) = (self.patience, !wins);
             if wins {
-                (self.settled, self.rate, self.upward) = (trial, rate, !self.upward);
+                (self.settled, self.rate) = (trial, rate);
             }
             return;
         }
         self.rate = if self.rate == 0.0 { rate } else { 0.5 * (self.rate + rate) };
         self.windows_left -= 1;
         if self.windows_left == 0 {
-            self.upward = self.settled == 1 || (!self.upward && self.settled < self.most);
-            let trial = if self.upward {
-                (2 * self.settled).min(self.most)
-            } else {
-                self.settled.div_ceil(2)
-            };
-            (self.trial, self.is_changing) = (Some(trial), true);
+            (self.trial, self.is_changing) = (Some(self.next_trial()), true);
+        }
+    }
+
+    /// Halves or doubles the threads for sampling, for learning, or for both.
+    fn next_trial(&mut self) -> Plan {
+        const CHANGES: [[i8; 2]; 6] = [[-1, 0], [-1, -1], [1, 1], [0, -1], [1, 0], [0, 1]];
+        loop {
+            let change = CHANGES[self.trials % CHANGES.len()];
+            self.trials += 1;
+            let trial = [0, 1].map(|phase| match change[phase] {
+                -1 => self.settled[phase].div_ceil(2),
+                1 => (2 * self.settled[phase]).min(self.most[phase]),
+                _ => self.settled[phase],
+            });
+            if trial != self.settled {
+                return trial;
+            }
         }
     }
 }
@@ -92,24 +107,28 @@ impl Governor {
 mod tests {
     use super::*;
 
-    /// The share of a simulated second that is spent on `best` threads.
-    fn share_at(best: usize, most: usize, cores: usize) -> f64 {
+    /// The share of four simulated seconds that is spent on the `best` plan.
+    fn share_at(best: Plan, most: Plan, cores: usize) -> f64 {
         let mut governor = Governor::new(most, cores, 0);
         let (mut now, mut steps, mut ticks) = (governor.window.0, 0, 0);
-        for _ in 0..10_000 {
-            let threads = governor.threads();
-            ticks += u32::from(threads == best);
-            steps += 100 - 20 * u64::from(threads.ilog2().abs_diff(best.ilog2()));
+        for _ in 0..40_000 {
+            let plan = governor.plan();
+            let distance =
+                |phase: usize| u64::from(plan[phase].ilog2().abs_diff(best[phase].ilog2()));
+            ticks += u32::from(plan == best);
+            steps += 100 - 10 * (distance(0) + distance(1));
             now += Duration::from_micros(100);
             governor.tick(now, steps);
         }
-        f64::from(ticks) / 10_000.0
+        f64::from(ticks) / 40_000.0
     }
 
     #[test]
-    fn it_settles_on_the_fastest_number() {
-        for (best, most, cores) in [(1, 2, 2), (2, 2, 2), (2, 8, 2), (8, 8, 2), (2, 16, 16)] {
-            assert!(share_at(best, most, cores) > 0.8, "{best} of {most} on {cores} cores");
+    fn it_settles_on_the_fastest_plan() {
+        let cases =
+            [([1, 1], 2, 2), ([1, 2], 2, 2), ([2, 2], 8, 2), ([8, 2], 8, 2), ([16, 2], 16, 16)];
+        for (best, most, cores) in cases {
+            assert!(share_at(best, [most; 2], cores) > 0.7, "{best:?} of {most} on {cores} cores");
         }
     }
 }

@@ -2,7 +2,8 @@ use std::ops::Range;
 
 use swingup_core::{Archive, Experience, Learner, Result, State, Task, VecEnv};
 
-use crate::EnvFactory;
+use crate::team::pool;
+use crate::{EnvFactory, available_threads};
 
 /// Workers that act in one batch: their environments, their actor, and the rollout that they are
 /// filling. Aligned so that two groups never share a cache line.
@@ -24,10 +25,17 @@ impl<L: Learner> Group<L> {
         task: &Task,
         envs: &EnvFactory,
     ) -> Result<Vec<Self>> {
-        let edge = |index: usize| index * task.workers / count;
-        (0..count)
-            .map(|index| Self::new(edge(index)..edge(index + 1), learner, task, envs))
-            .collect()
+        // Allocators keep each thread's memory apart. Built on one thread, the small buffers of
+        // groups would share cache lines, and two threads would be no faster than one.
+        let builders = count.min(available_threads());
+        let shares = pool(builders)?.broadcast(|builder| {
+            let edge = |index: usize| index * task.workers / count;
+            let share = |builder: usize| (builder * count).div_ceil(builders);
+            let groups = (share(builder.index())..share(builder.index() + 1))
+                .map(|index| Self::new(edge(index)..edge(index + 1), learner, task, envs));
+            groups.collect::<Vec<_>>()
+        });
+        shares.into_iter().flatten().collect()
     }
 
     fn new(workers: Range<usize>, learner: &L, task: &Task, envs: &EnvFactory) -> Result<Self> {

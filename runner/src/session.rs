@@ -82,7 +82,7 @@ impl Session {
         let settings = settings.clone();
         let origin = Origin { algorithm: A::NAME.into(), env, steps: 0 };
         let warm_up = learner.warm_up();
-let run = Box::new(move |options: RunOptions| {
+        let run = Box::new(move |options: RunOptions| {
             let (threads, evaluator) = (options.threads, Evaluator::new(envs, max_steps));
             threads.check("threads", Allowed::count(limits::THREADS))?;
             let crew = &mut Crew(&mut learner, &mut groups);
@@ -94,7 +94,7 @@ let run = Box::new(move |options: RunOptions| {
             }
             supervisor.end(learner.policy(), &mut Crew(&mut learner, &mut groups))
         });
-Ok(Self { run, is_asynchronous, warm_up })
+        Ok(Self { run, is_asynchronous, warm_up })
     }
 
     /// Whether its workers learn without waiting for each other, so that threads change the result.

@@ -26,16 +26,18 @@ pub(crate) fn train<L: Learner<Policy = Policy>>(
         (groups.len() > 1).then(|| Experience::new(&task.spec, 0..task.workers, learner.horizon()));
     let mut episodes = Vec::with_capacity(task.workers * learner.horizon());
     Team::run(threads, |team| {
-        let mut governor = Governor::new(threads, available_threads(), supervisor.tally.steps);
+        let most = [threads.min(groups.len()), threads];
+        let mut governor = Governor::new(most, available_threads(), supervisor.tally.steps);
         let (mut burst, mut before) = (8, Instant::now());
         while !supervisor.is_over() {
-            let (executor, steps) = (team.executor(governor.threads()), supervisor.tally.steps);
+            let ([sampling, learning], steps) = (governor.plan(), supervisor.tally.steps);
+            let executor = team.executor(sampling.max(learning));
             // Where sampling pauses changes nothing: a partial rollout just waits for the rest.
             let missing = groups[0].experience.steps_missing() as u64;
             let stride = missing.min(burst).min(supervisor.steps_to_next_mark().div_ceil(workers));
             let clock = || (0..stride).map(|t| steps + t * workers);
             let shared = &*learner;
-            executor.each(groups, &|group, _| group.roll(shared, clock()))?;
+            executor.at_most(sampling).each(groups, &|group, _| group.roll(shared, clock()))?;
 
             let steps = steps + stride * workers;
             supervisor.tally.steps = steps;
@@ -45,6 +47,7 @@ pub(crate) fn train<L: Learner<Policy = Policy>>(
 
             if stride == missing {
                 let experience = join(groups, joined.as_mut());
+                let executor = executor.at_most(learning);
                 let mut update = Update { steps, executor, metrics: &mut supervisor.tally.metrics };
                 supervisor.tally.updates += update.run(learner, experience)?;
                 groups.iter_mut().for_each(Group::end_turn);

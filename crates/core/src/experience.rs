@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use crate::{EnvSpec, Error, Result, Step, state};
+use crate::{EnvSpec, Error, Result, Step, copy_columns, state};
 
 /// What a batch of workers sees now.
 #[derive(Clone, Copy)]
@@ -186,11 +186,21 @@ impl Experience {
         if let Some(action) = actions.iter().find(|action| !action.is_finite()) {
             return Err(Error::diverged(format!("an action is {action}")));
         }
+        let (t, horizon) = (self.filled, self.horizon);
+        copy_columns(
+            (&mut self.observations[t * seen..], horizon * seen),
+            (observed.observations, seen),
+            copies,
+            seen,
+        );
+        copy_columns(
+            (&mut self.actions[t * done..], horizon * done),
+            (actions, done),
+            copies,
+            done,
+        );
         for (copy, &start) in observed.starts.iter().enumerate() {
-            let row = copy * self.horizon + self.filled;
-            self.observations[row * seen..][..seen]
-                .copy_from_slice(&observed.observations[copy * seen..][..seen]);
-            self.actions[row * done..][..done].copy_from_slice(&actions[copy * done..][..done]);
+            let row = copy * horizon + t;
             self.starts[row] = start;
             // A resumed run may have abandoned the episode of the row before.
             if start && self.filled > 0 {
@@ -202,10 +212,10 @@ impl Experience {
 
     pub(crate) fn finish_step(&mut self, outcomes: &[Step], next: &[f32], episodes: &[Episode]) {
         let seen = self.observation_size;
+        let column = (&mut self.next_observations[self.filled * seen..], self.horizon * seen);
+        copy_columns(column, (next, seen), outcomes.len(), seen);
         for (copy, outcome) in outcomes.iter().enumerate() {
             let row = copy * self.horizon + self.filled;
-            self.next_observations[row * seen..][..seen]
-                .copy_from_slice(&next[copy * seen..][..seen]);
             self.rewards[row] = outcome.reward;
             self.bootstraps[row] = !outcome.terminated;
             self.continues[row] = !(outcome.terminated || outcome.truncated);

@@ -31,7 +31,7 @@ pub use executor::{Executor, Pool};
 pub use experience::{Episode, Experience, Observed};
 pub use learner::{Learner, Task, Update};
 pub use metrics::Metrics;
-pub use minibatch::{Shuffler, gather};
+pub use minibatch::{Shuffler, copy_columns, gather};
 pub use returns::{Window, lambda_returns, standardize};
 pub use scaler::{Encoder, Normalizer, Scaler};
 pub use schedule::Schedule;

@@ -31,16 +31,48 @@ impl Shuffler {
 /// Replaces `batch` by the given `rows` of a table that has `width` numbers in each.
 pub fn gather(table: &[f32], width: usize, rows: &[u32], batch: &mut Vec<f32>) {
     batch.resize(rows.len() * width, 0.0);
-    let pairs = || rows.iter().map(|&row| row as usize * width).zip((0..).step_by(width));
-    if width <= 8 {
-        // A call of `memcpy` for each short row would cost more than the copying.
-        (0..width).for_each(|column| {
-            pairs().for_each(|(from, to)| batch[to + column] = table[from + column])
-        });
+    copy_rows(batch, width, table, width, rows.iter().map(|&row| row as usize * width));
+}
+
+/// Copies the first `width` numbers of `rows` rows between two tables, each given with its stride.
+pub fn copy_columns(
+    (to, to_stride): (&mut [f32], usize),
+    (from, from_stride): (&[f32], usize),
+    rows: usize,
+    width: usize,
+) {
+    if [to_stride, from_stride] == [width; 2] {
+        to[..rows * width].copy_from_slice(&from[..rows * width]);
     } else {
-        pairs()
-            .for_each(|(from, to)| batch[to..][..width].copy_from_slice(&table[from..][..width]));
+        copy_rows(to, to_stride, from, width, (0..rows).map(|row| row * from_stride));
     }
+}
+
+/// Copies `width` numbers from each of `starts` to the next row of `to`.
+#[inline(always)]
+fn copy_rows(
+    to: &mut [f32],
+    stride: usize,
+    from: &[f32],
+    width: usize,
+    starts: impl Iterator<Item = usize>,
+) {
+    // With its length known, a short copy is a move or two instead of a call of `memcpy`.
+    macro_rules! by_width {
+        ($($known:literal)*) => {
+            match width {
+                0 => {}
+                $($known => by_width!(@copy $known),)*
+                _ => by_width!(@copy width),
+            }
+        };
+        (@copy $width:expr) => {
+            for (row, start) in starts.enumerate() {
+                to[row * stride..row * stride + $width].copy_from_slice(&from[start..start + $width]);
+            }
+        };
+    }
+    by_width!(1 2 3 4 5 6 7 8);
 }
 
 #[cfg(test)]

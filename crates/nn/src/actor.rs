@@ -19,12 +19,17 @@ state!(Actor: rngs);
 impl Actor {
     /// An actor for `workers`, who each take their own part of `stream`.
     pub fn new(model: &Model, stream: Stream, workers: Range<usize>) -> Self {
-        Self {
-            rngs: stream.rngs(workers.clone()),
-            workers,
-            network: model.network.clone(),
-            inputs: Vec::new(),
-        }
+        // A first pass allocates every buffer here, beside the rest of these workers' memory.
+        let (shape, mut network) = (model.weights.architecture(), model.network.clone());
+        let [inputs, extra] =
+            [shape.observations, shape.actions].map(|size| vec![0.0; workers.len() * size]);
+        _ = network.forward(
+            &model.weights,
+            Input::with_actions(&inputs, &extra),
+            Mode::Predict,
+            Executor::SERIAL,
+        );
+        Self { rngs: stream.rngs(workers.clone()), workers, network, inputs }
     }
 
     /// The model's outputs for what the workers see, and their random streams. `extra` is the
@@ -78,8 +83,10 @@ impl SamplingActor {
             }
             _ => 0,
         };
+        let mut distributions = Distributions::new(head);
+        distributions.set(&vec![0.0; workers.len() * head.outputs()], 0);
         Self {
-            distributions: Distributions::new(head),
+            distributions,
             sde_steps,
             factors: vec![0.0; workers.len() * factors],
             ages: vec![0; workers.len()],

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use swingup_core::{Error, Result, choices, limits};
@@ -140,6 +141,23 @@ impl Block {
 }
 
 impl Layout {
+    /// Cuts the flat buffer, between rows of weights, into spans of at least `least` numbers.
+    pub(crate) fn spans(&self, least: usize) -> Vec<Range<usize>> {
+        let rows = self
+            .hidden
+            .iter()
+            .chain([&self.last])
+            .flat_map(|layer| (layer.weight..layer.bias).step_by(layer.stride));
+        let (mut spans, mut start) = (Vec::new(), 0);
+        for edge in rows {
+            if edge - start >= least && self.len - edge >= least {
+                spans.push(std::mem::replace(&mut start, edge)..edge);
+            }
+        }
+        spans.push(start..self.len);
+        spans
+    }
+
     /// The weight, the bias and any normalisation of each layer, in order.
     pub(crate) fn blocks(&self) -> Vec<Block> {
         let mut blocks = Vec::new();

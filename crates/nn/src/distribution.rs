@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use swingup_core::Rng;
+use swingup_core::{Rng, copy_columns};
 
 use crate::{Deviation, Head, kernels};
 
@@ -33,6 +33,8 @@ fn choices(counts: &[usize]) -> impl Iterator<Item = Range<usize>> {
 pub struct Distributions {
     head: Head,
     width: usize,
+    /// Gives a Gaussian its initial deviation.
+    shift: f32,
     means: Vec<f32>,
     /// Log-probabilities or log-deviations.
     logs: Vec<f32>,
@@ -43,7 +45,14 @@ pub struct Distributions {
 impl Distributions {
     /// An empty batch.
     pub fn new(head: &Head) -> Self {
+        let shift = match head {
+            Head::Gaussian { initial_deviation, .. } => {
+                ((initial_deviation.ln() - MIDDLE) / REACH).atanh()
+            }
+            Head::Categorical { .. } => 0.0,
+        };
         Self {
+            shift,
             head: head.clone(),
             width: head.width(),
             means: Vec::new(),
@@ -60,14 +69,11 @@ impl Distributions {
     /// Reads a batch of network outputs, whose rows hold `skip` other numbers first.
     pub fn set(&mut self, outputs: &[f32], skip: usize) {
         let (width, stride) = (self.width, skip + self.head.outputs());
-        let len = outputs.len() / stride * width;
+        let rows = outputs.len() / stride;
+        let len = rows * width;
         let columns = |first: usize, into: &mut Vec<f32>| {
             into.resize(len, 0.0);
-            for column in 0..width {
-                let pairs =
-                    into[column..].chunks_mut(width).zip(outputs[first + column..].chunks(stride));
-                pairs.for_each(|(into, from)| into[0] = from[0]);
-            }
+            copy_columns((into, width), (&outputs[first..], stride), rows, width);
         };
         match self.head {
             Head::Categorical { ref counts } => {
@@ -89,8 +95,8 @@ impl Distributions {
                     self.logs.resize(len, initial_deviation.ln());
                 } else {
                     columns(skip + width, &mut self.logs);
-                    let shift = ((initial_deviation.ln() - MIDDLE) / REACH).atanh();
-                    self.logs.iter_mut().for_each(|output| *output = *output / REACH + shift);
+
+                    self.logs.iter_mut().for_each(|output| *output = *output / REACH + self.shift);
                     kernels().tanh(&mut self.logs);
                     self.logs.iter_mut().for_each(|bounded| *bounded = MIDDLE + REACH * *bounded);
                 }
@@ -137,19 +143,19 @@ pub struct Distribution<'a> {
 
 impl<'a> Distribution<'a> {
     /// The probability of each option, or the deviation of each entry of a Gaussian.
-    #[inline]
+    #[inline(always)]
     pub fn probabilities(self) -> &'a [f32] {
         self.exps
     }
 
     /// Their logarithms.
-    #[inline]
+    #[inline(always)]
     pub fn log_probabilities(self) -> &'a [f32] {
         self.logs
     }
 
     /// Draws an action.
-    #[inline]
+    #[inline(always)]
     pub fn sample(self, rng: &mut Rng, action: &mut [f32]) {
         let Head::Categorical { counts } = self.head else {
             action.fill_with(|| rng.normal());
@@ -166,7 +172,7 @@ impl<'a> Distribution<'a> {
     }
 
     /// Turns standard normal noise into a Gaussian's action.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn shift_noise(self, noise: &mut [f32]) {
         for (i, noise) in noise.iter_mut().enumerate() {
             *noise = self.means[i] + self.exps[i] * *noise;
@@ -174,7 +180,7 @@ impl<'a> Distribution<'a> {
     }
 
     /// The logarithm of the probability, or density, of `action`.
-    #[inline]
+    #[inline(always)]
     pub fn log_prob(self, action: &[f32]) -> f32 {
         match self.head {
             Head::Categorical { counts } => choices(counts)
@@ -188,7 +194,7 @@ impl<'a> Distribution<'a> {
     }
 
     /// For [`log_prob`](Self::log_prob).
-    #[inline]
+    #[inline(always)]
     pub fn add_log_prob_slope(self, action: &[f32], weight: f32, slopes: &mut [f32]) {
         let Head::Categorical { counts } = self.head else {
             return self.add_gaussian_slopes(weight, slopes, |i| {
@@ -203,7 +209,7 @@ impl<'a> Distribution<'a> {
     }
 
     /// The entropy, in nats.
-    #[inline]
+    #[inline(always)]
     pub fn entropy(self) -> f32 {
         match self.head {
             Head::Categorical { .. } => -self.expectation(0..self.logs.len(), |i| self.logs[i]),
@@ -212,7 +218,7 @@ impl<'a> Distribution<'a> {
     }
 
     /// For [`entropy`](Self::entropy).
-    #[inline]
+    #[inline(always)]
     pub fn add_entropy_slope(self, weight: f32, slopes: &mut [f32]) {
         match self.head {
             Head::Categorical { .. } => {
@@ -223,7 +229,7 @@ impl<'a> Distribution<'a> {
     }
 
     /// For the expectation, over each choice, of a `score` of its options that is held fixed.
-    #[inline]
+    #[inline(always)]
     pub fn add_expectation_slope(
         self,
         score: impl Fn(usize) -> f32,
@@ -239,7 +245,7 @@ impl<'a> Distribution<'a> {
     }
 
     /// The Kullback-Leibler divergence KL(`old` ‖ this).
-    #[inline]
+    #[inline(always)]
     pub fn kl_from(self, old: Self) -> f32 {
         match self.head {
             Head::Categorical { .. } => {
@@ -252,7 +258,7 @@ impl<'a> Distribution<'a> {
     }
 
     /// For [`kl_from`](Self::kl_from).
-    #[inline]
+    #[inline(always)]
     pub fn add_kl_slope(self, old: Self, weight: f32, slopes: &mut [f32]) {
         match self.head {
             Head::Categorical { .. } => {
@@ -266,7 +272,7 @@ impl<'a> Distribution<'a> {
     }
 
     /// Adds the Fisher information of the outputs, times `tangents`, to `slopes`.
-    #[inline]
+    #[inline(always)]
     pub fn add_fisher_product(self, tangents: &[f32], slopes: &mut [f32]) {
         match self.head {
             Head::Categorical { .. } => self.add_expectation_slope(|i| tangents[i], 1.0, slopes),
@@ -278,25 +284,25 @@ impl<'a> Distribution<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn expectation(self, span: Range<usize>, score: impl Fn(usize) -> f32) -> f32 {
         span.map(|i| self.exps[i] * score(i)).sum()
     }
 
     /// How many deviations entry `i` of `point` lies above the mean.
-    #[inline]
+    #[inline(always)]
     fn distance(self, point: &[f32], i: usize) -> f32 {
         (point[i] - self.means[i]) / self.exps[i]
     }
 
     /// The mean squared distance of `other`'s samples, in this one's deviations.
-    #[inline]
+    #[inline(always)]
     fn spread_of(self, other: Self, i: usize) -> f32 {
         (other.exps[i] / self.exps[i]).powi(2) + self.distance(other.means, i).powi(2)
     }
 
     /// The slopes of entry `i`'s mean and log-deviation in the outputs that they come from.
-    #[inline]
+    #[inline(always)]
     fn output_slopes(self, i: usize) -> (f32, f32) {
         let bounded = matches!(self.head, Head::Gaussian { bounded_mean: true, .. });
         let of_mean = if bounded { 1.0 - self.means[i].powi(2) } else { 1.0 };
@@ -304,7 +310,7 @@ impl<'a> Distribution<'a> {
     }
 
     /// Carries each entry's slopes in its mean and log-deviation back to the outputs.
-    #[inline]
+    #[inline(always)]
     fn add_gaussian_slopes(
         self,
         weight: f32,
@@ -369,7 +375,7 @@ impl Squashed {
 
     /// Adds to `slopes` those of a loss whose slope is `of_action(i)` in each entry of the row's
     /// action and `of_log_prob` in its log-density.
-    #[inline]
+    #[inline(always)]
     pub fn add_slopes(
         &self,
         row: usize,

@@ -19,6 +19,7 @@ mod model;
 mod network;
 mod optimizer;
 mod policy;
+mod rows;
 mod target;
 mod weights;
 

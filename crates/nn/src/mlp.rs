@@ -1,131 +1,16 @@
+use std::ops::Range;
 use std::sync::Arc;
 
-use swingup_core::{Error, Executor, Result};
+use swingup_core::{Error, Executor, Result, copy_columns};
 
 use crate::architecture::{Layer, Layout};
-use crate::kernels::{Buffer, Dots, Finish, LANES, Product, Start, padded};
+use crate::kernels::{Buffer, Dots, Finish, Product, Start, padded};
 use crate::network::check_fit;
+use crate::rows::Rows;
 use crate::{Activation, Architecture, Input, Mode, Network, Weights, kernels};
 
 /// From this many rows on, transposing the weights for the backward pass pays for itself.
 const ROWS_WORTH_TRANSPOSING: usize = 16;
-
-/// A row for each sample, padded with zeros.
-#[derive(Clone, Debug)]
-struct Rows {
-    values: Buffer,
-    width: usize,
-    stride: usize,
-}
-
-impl Rows {
-    fn new(width: usize) -> Self {
-        // Rows that lie a multiple of 512 bytes apart would compete for a few sets of the cache.
-        let stride = padded(width) + if padded(width).is_multiple_of(128) { LANES } else { 0 };
-        Self { values: Buffer::default(), width, stride }
-    }
-
-    /// These rows times the weights of a hidden layer.
-    fn times<'a>(
-        &'a self,
-        rows: usize,
-        layer: &Layer,
-        weights: &'a [f32],
-        start: Start<'a>,
-    ) -> Product<'a> {
-        Product {
-            a: &self.values,
-            a_strides: (self.stride, 1),
-            b: &weights[layer.weight..],
-            b_stride: layer.stride,
-            rows,
-            depth: layer.inputs,
-            columns: padded(layer.outputs),
-            start,
-            finish: Finish::Nothing,
-        }
-    }
-
-    /// The dot products of these rows with `columns` rows of a layer's weights, from `first` on.
-    fn dots<'a>(
-        &'a self,
-        rows: usize,
-        layer: &Layer,
-        weights: &'a [f32],
-        first: usize,
-        columns: usize,
-    ) -> Dots<'a> {
-        let b = &weights[layer.weight + first * layer.stride..];
-        let depth = padded(self.width);
-        Dots {
-            a: &self.values,
-            a_stride: self.stride,
-            b,
-            b_stride: layer.stride,
-            rows,
-            columns,
-            depth,
-            bias: None,
-        }
-    }
-
-    /// Sums these rows into `sums` rows of `output`, weighting each by a column of `factors`.
-    fn weighted_sums<'a>(
-        &'a self,
-        rows: usize,
-        factors: &'a [f32],
-        stride: usize,
-        sums: usize,
-    ) -> Product<'a> {
-        Product {
-            a: factors,
-            a_strides: (1, stride),
-            b: &self.values,
-            b_stride: self.stride,
-            rows: sums,
-            depth: rows,
-            columns: padded(self.width),
-            start: Start::Zero,
-            finish: Finish::Nothing,
-        }
-    }
-
-    /// Stores a product, and multiplies it by the activation's derivative at `outputs`.
-    fn set_slopes(
-        &mut self,
-        product: Product,
-        activation: Activation,
-        outputs: &Self,
-        executor: Executor,
-    ) {
-        let slopes = self.values.first(product.rows * self.stride);
-        if activation == Activation::Relu {
-            let gated = Product { finish: Finish::Gate(&outputs.values), ..product };
-            kernels().product(gated, slopes, self.stride, executor);
-        } else {
-            kernels().product(product, slopes, self.stride, executor);
-            kernels().through(activation, &outputs.values, slopes);
-        }
-    }
-
-    /// Copies rows of `width` numbers into the columns from `first` on.
-    #[inline]
-    fn place(&mut self, rows: usize, first: usize, from: &[f32], width: usize) {
-        let to = &mut self.values.first(rows * self.stride)[first..];
-        if width == self.stride {
-            to.copy_from_slice(from);
-        } else if width <= 8 {
-            // A call of `memcpy` for each short row would cost more than the copying.
-            for column in 0..width {
-                let pairs = to[column..].chunks_mut(self.stride).zip(from[column..].chunks(width));
-                pairs.for_each(|(to, from)| to[0] = from[0]);
-            }
-        } else {
-            let pairs = to.chunks_mut(self.stride).zip(from.chunks_exact(width));
-            pairs.for_each(|(to, from)| to[..width].copy_from_slice(from));
-        }
-    }
-}
 
 /// The fused multilayer perceptron. Its buffers grow to the largest batch, and are then reused.
 #[derive(Clone, Debug)]
@@ -151,9 +36,10 @@ impl Mlp {
     }
 
     pub(crate) fn with_layout(layout: Arc<Layout>) -> Self {
+        let is_sparse = layout.architecture.activation == Activation::Relu;
         let slopes: Vec<Rows> =
-            layout.hidden.iter().map(|layer| Rows::new(layer.outputs)).collect();
-        let mut input = Rows::new(layout.architecture.inputs());
+            layout.hidden.iter().map(|layer| Rows::new(layer.outputs, is_sparse)).collect();
+        let mut input = Rows::new(layout.architecture.inputs(), false);
         if !slopes.is_empty() {
             // Hidden layers read their input a number at a time, so it needs no padding.
             input.stride = input.width;
@@ -184,7 +70,7 @@ impl Mlp {
         let dots = Dots { bias: Some(bias), ..features.dots(rows, last, weights, 0, last.outputs) };
         kernels().dots(dots, outputs, width, executor);
         for (free, &value) in bias.iter().enumerate().skip(last.outputs) {
-            outputs[free..].iter_mut().step_by(width).for_each(|output| *output = value);
+            copy_columns((&mut outputs[free..], width), (&[value], 0), rows, 1);
         }
     }
 
@@ -203,6 +89,7 @@ impl Mlp {
             columns: last.stride,
             start: Start::Zero,
             finish: Finish::Nothing,
+            is_sparse: false,
         };
         top.set_slopes(product, activation, &self.activations[hidden.len()], executor);
 
@@ -211,12 +98,9 @@ impl Mlp {
             let inputs = &self.activations[index];
             if rows < ROWS_WORTH_TRANSPOSING {
                 let slopes = below.values.first(rows * below.stride);
-                kernels().dots(
-                    above.dots(rows, layer, weights, 0, layer.inputs),
-                    slopes,
-                    below.stride,
-                    executor,
-                );
+                let gates = (activation == Activation::Relu).then_some(&*inputs.values);
+                let dots = Dots { gates, ..above.dots(rows, layer, weights, 0, layer.inputs) };
+                kernels().dots(dots, slopes, below.stride, executor);
                 kernels().through(activation, &inputs.values, slopes);
             } else {
                 let (stride, shape) = (below.stride, (padded(layer.inputs), padded(layer.outputs)));
@@ -243,19 +127,57 @@ impl Mlp {
         }
     }
 
-    fn write_gradient(&self, slopes: &[f32], gradient: &mut [f32], executor: Executor) {
+    /// Whether the last pass's rows stay in cache while its gradient is computed piece by piece.
+    pub(crate) fn has_small_batch(&self) -> bool {
+        self.slopes.iter().all(|slopes| self.rows * slopes.width <= 1 << 16)
+    }
+
+    /// After a backward pass, writes the gradient of a `span` of the flat buffer that cuts no row.
+    pub(crate) fn write_gradient(
+        &self,
+        slopes: &[f32],
+        span: Range<usize>,
+        gradient: &mut [f32],
+        executor: Executor,
+    ) {
         let Layout { architecture, hidden, last, .. } = &*self.layout;
         let (rows, width) = (self.rows, architecture.outputs);
-        let sums = self.activations[hidden.len()].weighted_sums(rows, slopes, width, last.outputs);
-        kernels().product(sums, &mut gradient[last.weight..], last.stride, executor);
-        for (output, bias) in gradient[last.bias..][..width].iter_mut().enumerate() {
-            *bias = slopes[output..].iter().step_by(width).sum();
-        }
-        for ((layer, inputs), slopes) in hidden.iter().zip(&self.activations).zip(&self.slopes) {
-            let sums = slopes.weighted_sums(rows, &inputs.values, inputs.stride, layer.inputs);
-            kernels().product(sums, &mut gradient[layer.weight..], layer.stride, executor);
-            let sum = slopes.weighted_sums(rows, &[1.0], 0, 1);
-            kernels().product(sum, &mut gradient[layer.bias..], 0, Executor::SERIAL);
+        for (index, layer) in hidden.iter().chain([last]).enumerate() {
+            // Each row of weights sums the rows of one matrix, weighted by a column of the other.
+            let inputs = &self.activations[index];
+            let (summed, factors, stride, count) = match self.slopes.get(index) {
+                Some(slopes) => (slopes, &*inputs.values, inputs.stride, layer.inputs),
+                None => (inputs, slopes, width, layer.outputs),
+            };
+            let (start, end) = (span.start.max(layer.weight), span.end.min(layer.bias));
+            if start < end {
+                let piece = &mut gradient[start - span.start..end - span.start];
+                let first = (start - layer.weight) / layer.stride;
+                let count = count.saturating_sub(first).min(piece.len() / layer.stride);
+                if count * padded(summed.width) < piece.len() {
+                    piece.fill(0.0);
+                }
+                if count > 0 {
+                    let sums = summed.weighted_sums(rows, &factors[first..], stride, count);
+                    kernels().product(sums, piece, layer.stride, executor);
+                }
+            }
+            if span.contains(&layer.bias) {
+                let biases = &mut gradient[layer.bias - span.start..];
+                if index < hidden.len() {
+                    kernels().product(
+                        summed.weighted_sums(rows, &[1.0], 0, 1),
+                        biases,
+                        0,
+                        Executor::SERIAL,
+                    );
+                } else {
+                    biases[..padded(width)].fill(0.0);
+                    (0..width).for_each(|output| {
+                        biases[output] = slopes[output..].iter().step_by(width).sum()
+                    });
+                }
+            }
         }
     }
 
@@ -354,7 +276,7 @@ impl Network for Mlp {
         self.carry_back(weights, slopes, executor);
         if let Some(gradient) = gradient {
             check_fit(gradient.len() == self.layout.len)?;
-            self.write_gradient(slopes, gradient, executor);
+            self.write_gradient(slopes, 0..gradient.len(), gradient, executor);
         }
         if let Some(action_slopes) = action_slopes {
             self.write_action_slopes(weights, slopes, action_slopes, executor);
@@ -408,6 +330,10 @@ impl Network for Mlp {
             kernels().blend(tangents, 1.0, 1.0, term);
         }
         Ok(())
+    }
+
+    fn as_fused(&self) -> Option<&Mlp> {
+        Some(self)
     }
 
     fn another(&self) -> Box<dyn Network> {

@@ -1,7 +1,7 @@
 use swingup_core::{Archive, Error, Executor, Result, Schedule, State, Task};
 
 use crate::{
-    Architecture, Input, Mode, Network, NetworkSettings, Optimizer, OptimizerSettings, Weights,
+    Architecture, Input, Mlp, Mode, Network, NetworkSettings, Optimizer, OptimizerSettings, Weights,
 };
 
 /// The value of a loss, and its slope in the quantity that is being learned.
@@ -116,7 +116,7 @@ pub struct Model {
     pub weights: Weights,
     /// What runs them.
     pub network: Box<dyn Network>,
-    /// The gradient from the last backward pass.
+    /// The gradient that [`backward`](Self::backward) has found.
     pub gradient: Weights,
     optimizer: Optimizer,
     learning_rate: Schedule,
@@ -175,14 +175,26 @@ impl Model {
 
     /// Takes one step down the [`loss`](Self::loss), at the learning rate for `steps`.
     pub fn descend(&mut self, steps: u64, executor: Executor) -> Result<()> {
-        self.backward(executor)?;
-        self.network.keep_statistics(&mut self.weights)?;
-        self.optimizer.step(
-            &mut self.weights,
-            &self.gradient,
-            self.learning_rate.at(steps),
-            executor,
-        );
+        let rate = self.learning_rate.at(steps);
+        if self.optimizer.clips() || !self.network.as_fused().is_some_and(Mlp::has_small_batch) {
+            self.backward(executor)?;
+            self.network.keep_statistics(&mut self.weights)?;
+            self.optimizer.step(&mut self.weights, &self.gradient, rate, executor);
+            return Ok(());
+        }
+        self.network.backward(&self.weights, &self.slopes, None, None, executor)?;
+        if let Some(mlp) = self.network.as_fused() {
+            let pieces = |span, piece: &mut [f32]| {
+                mlp.write_gradient(&self.slopes, span, piece, Executor::SERIAL)
+            };
+            self.optimizer.step_in_pieces(
+                &mut self.weights,
+                &pieces,
+                &mut self.gradient,
+                rate,
+                executor,
+            );
+        }
         Ok(())
     }
 

@@ -135,6 +135,11 @@ pub trait Network: Send + Sync {
         Ok(())
     }
 
+    /// This network, if it is the fused one, whose gradient can be computed in pieces.
+    fn as_fused(&self) -> Option<&Mlp> {
+        None
+    }
+
     /// Another network of the same kind, with buffers of its own.
     fn another(&self) -> Box<dyn Network>;
 }

@@ -1,10 +1,11 @@
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
 
 use swingup_core::settings::Allowed;
 use swingup_core::{Archive, Executor, Result, State, choices, settings};
 
-use crate::kernels::{Buffer, Moments, Rule, padded};
+use crate::kernels::{Buffer, Moments, Rule};
 use crate::{Weights, kernels};
 
 choices! {
@@ -44,24 +45,58 @@ impl OptimizerSettings {
     }
 }
 
-/// The fewest parameters in a shard: a few microseconds of work.
-const SHARD: usize = 8192;
+/// The fewest parameters in a shard: about a microsecond of work, on data that fits in L1.
+const SHARD: usize = 4096;
 
-/// The state for one stretch of the parameters: its first moment, its second moment and the
-/// global weights, each empty unless needed. Aligned so that two locks never share a cache line.
+/// One stretch of the parameters. Aligned so that two locks never share a cache line.
 #[repr(align(128))]
-struct Shard(Mutex<[Buffer; 3]>);
+struct Shard {
+    span: Range<usize>,
+    /// Its first moment, its second moment and the global weights, each empty unless needed.
+    state: Mutex<[Buffer; 3]>,
+}
 
 impl Shard {
     fn lock(&self) -> MutexGuard<'_, [Buffer; 3]> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 struct Shared {
     shards: Vec<Shard>,
-    shard_len: usize,
     steps: AtomicU64,
+}
+
+/// Writes the gradient of a span of the parameters.
+pub(crate) type Pieces<'a> = &'a (dyn Fn(Range<usize>, &mut [f32]) + Sync);
+
+enum Gradient<'a> {
+    Whole(&'a [f32]),
+    /// With room for the largest piece.
+    Pieces(Pieces<'a>, &'a mut [f32]),
+}
+
+impl Gradient<'_> {
+    fn of(&mut self, span: Range<usize>) -> &[f32] {
+        match self {
+            Self::Whole(whole) => &whole[span],
+            Self::Pieces(write, scratch) => {
+                write(span.clone(), &mut scratch[..span.len()]);
+                scratch
+            }
+        }
+    }
+
+    /// One for each of two threads, the first of which has `len` parameters.
+    fn split_at(self, len: usize) -> (Self, Self) {
+        match self {
+            Self::Whole(whole) => (Self::Whole(whole), Self::Whole(whole)),
+            Self::Pieces(write, scratch) => {
+                let (first, second) = scratch.split_at_mut(len);
+                (Self::Pieces(write, first), Self::Pieces(write, second))
+            }
+        }
+    }
 }
 
 /// SGD, RMSProp or Adam, with gradient clipping.
@@ -83,19 +118,24 @@ pub struct Optimizer {
 impl Optimizer {
     /// An optimiser for `weights`.
     pub fn new(settings: &OptimizerSettings, weights: &Weights, asynchronous: bool) -> Self {
-        let shard_len = padded(weights.len().div_ceil((weights.len() / SHARD).clamp(1, 64)));
         let needed = [
             settings.kind == OptimizerKind::Adam,
             settings.kind != OptimizerKind::Sgd,
             asynchronous,
         ];
-        let shard = |part: &[f32]| {
-            Shard(Mutex::new(needed.map(|needed| Buffer::zeros(part.len() * usize::from(needed)))))
+        let shard = |span: Range<usize>| {
+            let state = needed.map(|needed| Buffer::zeros(span.len() * usize::from(needed)));
+            Shard { span, state: Mutex::new(state) }
         };
-        let shards = weights.chunks(shard_len).map(shard).collect();
+        let shards = weights
+            .layout
+            .spans(SHARD.max(weights.len().div_ceil(64)))
+            .into_iter()
+            .map(shard)
+            .collect();
         let optimizer = Self {
             settings: settings.clone(),
-            shared: Arc::new(Shared { shards, shard_len, steps: AtomicU64::new(0) }),
+            shared: Arc::new(Shared { shards, steps: AtomicU64::new(0) }),
             asynchronous,
             snapshot: 0,
             staleness: 0,
@@ -113,10 +153,34 @@ impl Optimizer {
         rate: f32,
         executor: Executor,
     ) {
-        let before = self.shared.steps.fetch_add(1, Relaxed);
-        (self.staleness, self.snapshot) = (before - self.snapshot, before + 1);
-        let rule = self.rule(gradient, rate, before + 1);
-        self.shared.step(rule, &self.shared.shards, weights, gradient, executor);
+        let limit = self.settings.max_gradient_norm;
+        let norm = if self.clips() { gradient.dot(gradient).sqrt() } else { 0.0 };
+        let rule = self.next_rule(rate, if norm > limit { limit / norm } else { 1.0 });
+        step(rule, &self.shared.shards, weights, Gradient::Whole(gradient), executor);
+    }
+
+    /// Whether it needs the whole gradient before it can begin.
+    pub(crate) fn clips(&self) -> bool {
+        self.settings.max_gradient_norm > 0.0
+    }
+
+    /// Takes one step down a gradient that is computed in `scratch`, a shard at a time, and so
+    /// never leaves the nearest cache.
+    pub(crate) fn step_in_pieces(
+        &mut self,
+        weights: &mut Weights,
+        pieces: Pieces,
+        scratch: &mut Weights,
+        rate: f32,
+        executor: Executor,
+    ) {
+        step(
+            self.next_rule(rate, 1.0),
+            &self.shared.shards,
+            weights,
+            Gradient::Pieces(pieces, scratch),
+            executor,
+        );
     }
 
     /// How many steps of others came between the snapshot and the last step of this clone.
@@ -139,11 +203,10 @@ impl Optimizer {
         }
     }
 
-    fn rule(&self, gradient: &Weights, rate: f32, step: u64) -> Rule {
-        let OptimizerSettings { kind, max_gradient_norm, beta1, beta2, rmsprop_decay, epsilon } =
-            self.settings;
-        let norm = if max_gradient_norm > 0.0 { gradient.dot(gradient).sqrt() } else { 0.0 };
-        let shrink = if norm > max_gradient_norm { max_gradient_norm / norm } else { 1.0 };
+    fn next_rule(&mut self, rate: f32, shrink: f32) -> Rule {
+        let step = self.shared.steps.fetch_add(1, Relaxed) + 1;
+        (self.staleness, self.snapshot) = (step - 1 - self.snapshot, step);
+        let OptimizerSettings { kind, beta1, beta2, rmsprop_decay, epsilon, .. } = self.settings;
         let rule = Rule { kind, rate, shrink, beta1, beta2: rmsprop_decay, epsilon };
         if kind != OptimizerKind::Adam {
             return rule;
@@ -155,67 +218,59 @@ impl Optimizer {
     }
 }
 
-impl Shared {
-    fn step(
-        &self,
-        rule: Rule,
-        shards: &[Shard],
-        weights: &mut [f32],
-        gradient: &[f32],
-        executor: Executor,
-    ) {
-        if executor.threads() > 1 && shards.len() >= 4 {
-            let (left, right) = shards.split_at(shards.len() / 2);
-            let (weights, more_weights) = weights.split_at_mut(left.len() * self.shard_len);
-            executor.both(
-                |half| self.step(rule, left, weights, gradient, half),
-                |half| {
-                    self.step(
-                        rule,
-                        right,
-                        more_weights,
-                        &gradient[left.len() * self.shard_len..],
-                        half,
-                    )
-                },
-            );
-            return;
-        }
-        // A shard that another thread holds is left for later, and waited for only if all are.
-        let mut pending = u64::MAX >> (64 - shards.len());
-        let mut wait = false;
-        while pending != 0 {
-            let before = pending;
-            for (index, weights) in weights.chunks_mut(self.shard_len).enumerate() {
-                if pending & 1 << index == 0 {
-                    continue;
-                }
-                let mut state = match shards[index].0.try_lock() {
-                    Ok(state) => state,
-                    Err(TryLockError::WouldBlock) if !wait => continue,
-                    Err(_) => shards[index].lock(),
-                };
-                let [first, second, global] = &mut *state;
-                kernels().step(
-                    rule,
-                    weights,
-                    &gradient[index * self.shard_len..],
-                    Moments { first, second, global },
-                );
-                pending &= !(1 << index);
-            }
-            wait = pending == before;
-        }
+/// Steps some consecutive shards, at the first of which `weights` begin.
+fn step(
+    rule: Rule,
+    shards: &[Shard],
+    weights: &mut [f32],
+    mut gradient: Gradient,
+    executor: Executor,
+) {
+    let start = shards[0].span.start;
+    if executor.threads() > 1 && shards.len() >= 8 {
+        let (left, right) = shards.split_at(shards.len() / 2);
+        let (weights, more_weights) = weights.split_at_mut(right[0].span.start - start);
+        let (gradient, more_gradient) = gradient.split_at(weights.len());
+        executor.both(
+            |half| step(rule, left, weights, gradient, half),
+            |half| step(rule, right, more_weights, more_gradient, half),
+        );
+        return;
     }
+    // A shard that another thread holds is left for later, and waited for only if all are.
+    let mut pending = u64::MAX >> (64 - shards.len());
+    let mut wait = false;
+    while pending != 0 {
+        let before = pending;
+        for (index, shard) in
+            shards.iter().enumerate().filter(|(index, _)| before & 1 << index != 0)
+        {
+            let mut state = match shard.state.try_lock() {
+                Ok(state) => state,
+                Err(TryLockError::WouldBlock) if !wait => continue,
+                Err(_) => shard.lock(),
+            };
+            let (first, len) = (shard.span.start - start, shard.span.len());
+            let gradient = gradient.of(shard.span.clone());
+            let (weights, [first, second, global]) = (&mut weights[first..][..len], &mut *state);
+            kernels().step(rule, weights, gradient, Moments { first, second, global });
+            pending &= !(1 << index);
+        }
+        wait = pending == before;
+    }
+}
 
+impl Shared {
     fn read(&self, part: usize, into: &mut [f32]) {
-        let pairs = self.shards.iter().zip(into.chunks_mut(self.shard_len));
-        pairs.for_each(|(shard, into)| into.copy_from_slice(&shard.lock()[part]));
+        self.shards
+            .iter()
+            .for_each(|shard| into[shard.span.clone()].copy_from_slice(&shard.lock()[part]));
     }
 
     fn write(&self, part: usize, from: &[f32]) {
-        let pairs = self.shards.iter().zip(from.chunks(self.shard_len));
-        pairs.for_each(|(shard, from)| shard.lock()[part].copy_from_slice(from));
+        self.shards
+            .iter()
+            .for_each(|shard| shard.lock()[part].copy_from_slice(&from[shard.span.clone()]));
     }
 }
 

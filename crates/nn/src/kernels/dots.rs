@@ -1,8 +1,11 @@
 //! Dot products of rows with rows, for outputs too thin to fill a vector.
 
+use std::array::from_fn;
+
 use fearless_simd::{dispatch, prelude::*};
 use swingup_core::Executor;
 
+use super::live::{LIVE_MOST, Live};
 use super::{Kernels, LANES, WORTH_A_THREAD, extent, has_many_registers, load};
 
 /// `output[i][j] = bias[j] + a[i] · b[j]`.
@@ -19,6 +22,9 @@ pub(crate) struct Dots<'a> {
     /// The length of every row, a multiple of [`LANES`].
     pub depth: usize,
     pub bias: Option<&'a [f32]>,
+    /// A padded matrix laid out like the output. A column that is all zeros there is not needed,
+    /// and is left as it is.
+    pub gates: Option<&'a [f32]>,
 }
 
 impl Kernels {
@@ -28,7 +34,9 @@ impl Kernels {
         if executor.threads() > 1 && work >= 2 * WORTH_A_THREAD && job.rows >= 8 {
             let middle = job.rows * executor.threads().div_ceil(2) / executor.threads();
             let (upper, lower) = output.split_at_mut(middle * stride);
-            let rest = Dots { a: &job.a[middle * job.a_stride..], rows: job.rows - middle, ..job };
+            let gates = job.gates.map(|gates| &gates[middle * stride..]);
+            let rest =
+                Dots { gates, a: &job.a[middle * job.a_stride..], rows: job.rows - middle, ..job };
             executor.both(
                 |half| self.dots(Dots { rows: middle, ..job }, upper, stride, half),
                 |half| self.dots(rest, lower, stride, half),
@@ -41,73 +49,99 @@ impl Kernels {
 
 #[inline(always)]
 fn all<S: Simd>(simd: S, job: &Dots, output: &mut [f32], stride: usize) {
-    let mut column = 0;
-    while column < job.columns {
-        column += match job.columns - column {
-            4.. if has_many_registers::<S>() => strip::<S, 4>(simd, job, column, output, stride),
-            2.. => strip::<S, 2>(simd, job, column, output, stride),
-            _ => strip::<S, 1>(simd, job, column, output, stride),
-        };
+    for first in (0..job.columns).step_by(LIVE_MOST) {
+        let (mut live, count) = (Live::new(), LIVE_MOST.min(job.columns - first));
+        let mut needed = None;
+        if let Some(gates) = job.gates {
+            needed = Some(live.find(simd, &gates[first..], stride, job.rows, count));
+        }
+        let column = |index: usize| first + needed.map_or(index, |needed| needed[index].into());
+        let (mut done, count) = (0, needed.map_or(count, <[u16]>::len));
+        while done < count {
+            let next = |index: usize| column(done + index);
+            done += match count - done {
+                4.. if has_many_registers::<S>() => {
+                    strip::<S, 4>(simd, job, from_fn(next), output, stride)
+                }
+                2.. => strip::<S, 2>(simd, job, from_fn(next), output, stride),
+                _ => strip::<S, 1>(simd, job, from_fn(next), output, stride),
+            };
+        }
     }
 }
 
-/// Computes all rows of `WIDTH` columns, and returns `WIDTH`.
+/// Computes all rows of some columns, and returns how many those were.
 #[inline(always)]
 fn strip<S: Simd, const WIDTH: usize>(
     simd: S,
     job: &Dots,
-    column: usize,
+    columns: [usize; WIDTH],
     output: &mut [f32],
     stride: usize,
 ) -> usize {
-    let mut bias = [0.0; WIDTH];
-    if let Some(all) = job.bias {
-        bias.copy_from_slice(&all[column..][..WIDTH]);
+    assert!(
+        job.depth.is_multiple_of(LANES) && job.a.len() >= extent(job.rows, job.a_stride, job.depth)
+    );
+    assert!(columns.iter().all(|column| output.len() >= extent(job.rows, stride, column + 1)));
+    let (mut b, mut bias) = ([job.b.as_ptr(); WIDTH], [0.0; WIDTH]);
+    for (j, &column) in columns.iter().enumerate() {
+        b[j] = job.b[column * job.b_stride..][..job.depth].as_ptr();
+        bias[j] = job.bias.map_or(0.0, |bias| bias[column]);
     }
+    let strip = Strip { columns, b, bias, output: output.as_mut_ptr(), stride };
     let mut row = 0;
     while row < job.rows {
-        let output = &mut output[row * stride + column..];
-        row += match job.rows - row {
-            4.. => tile::<S, 4, WIDTH>(simd, job, (row, column), bias, output, stride),
-            _ => tile::<S, 1, WIDTH>(simd, job, (row, column), bias, output, stride),
+        // SAFETY: the strip was checked above, and no tile is taller than the rows that are left.
+        row += unsafe {
+            match job.rows - row {
+                5 => tile::<S, 5, WIDTH>(simd, job, row, &strip),
+                4.. => tile::<S, 4, WIDTH>(simd, job, row, &strip),
+                _ => tile::<S, 1, WIDTH>(simd, job, row, &strip),
+            }
         };
     }
     WIDTH
 }
 
-/// Computes `ROWS` by `WIDTH` dot products, and returns `ROWS`.
+/// Some columns of the output, and their rows of `b`.
+struct Strip<const WIDTH: usize> {
+    columns: [usize; WIDTH],
+    b: [*const f32; WIDTH],
+    bias: [f32; WIDTH],
+    output: *mut f32,
+    stride: usize,
+}
+
+/// Computes `ROWS` rows of a strip from `row` on, and returns `ROWS`.
+///
+/// # Safety
+/// Those rows must be among the job's, and [`strip`] must have checked the job and the strip.
 #[inline(always)]
 #[expect(clippy::needless_range_loop, reason = "constant ranges unroll into registers")]
-fn tile<S: Simd, const ROWS: usize, const WIDTH: usize>(
+unsafe fn tile<S: Simd, const ROWS: usize, const WIDTH: usize>(
     simd: S,
     job: &Dots,
-    (row, column): (usize, usize),
-    bias: [f32; WIDTH],
-    output: &mut [f32],
-    stride: usize,
+    row: usize,
+    strip: &Strip<WIDTH>,
 ) -> usize {
-    assert!(job.depth.is_multiple_of(LANES));
-    let a = job.a[row * job.a_stride..][..extent(ROWS, job.a_stride, job.depth)].as_ptr();
-    let b = job.b[column * job.b_stride..][..extent(WIDTH, job.b_stride, job.depth)].as_ptr();
     let mut sums = [[S::f32s::splat(simd, 0.0); WIDTH]; ROWS];
-    for k in (0..job.depth).step_by(S::f32s::LEN) {
-        for i in 0..ROWS {
-            for j in 0..WIDTH {
-                // SAFETY: both pointers come from slices that hold these rows to their full depth.
-                let (x, y) = unsafe {
-                    (
-                        load(simd, a.add(i * job.a_stride + k)),
-                        load(simd, b.add(j * job.b_stride + k)),
-                    )
-                };
-                sums[i][j] = x.mul_add(y, sums[i][j]);
+    // SAFETY: every pointer stays within the tile's rows and columns of its matrix.
+    unsafe {
+        let a = job.a.as_ptr().add(row * job.a_stride);
+        for step in 0..job.depth / S::f32s::LEN {
+            let k = step * S::f32s::LEN;
+            for i in 0..ROWS {
+                let x = load(simd, a.add(i * job.a_stride + k));
+                for j in 0..WIDTH {
+                    sums[i][j] = x.mul_add(load(simd, strip.b[j].add(k)), sums[i][j]);
+                }
             }
         }
-    }
-    for i in 0..ROWS {
-        let output = &mut output[i * stride..][..WIDTH];
-        for j in 0..WIDTH {
-            output[j] = sums[i][j].reduce_sum() + bias[j];
+        for i in 0..ROWS {
+            for j in 0..WIDTH {
+                *strip.output.add((row + i) * strip.stride + strip.columns[j]) =
+                    sums[i][j].reduce_sum() + strip.bias[j];
+            }
         }
     }
     ROWS

@@ -7,6 +7,7 @@
 mod buffer;
 mod dots;
 mod elementwise;
+mod live;
 mod product;
 mod step;
 #[cfg(test)]

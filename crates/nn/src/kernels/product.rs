@@ -3,6 +3,7 @@
 use fearless_simd::{dispatch, prelude::*};
 use swingup_core::Executor;
 
+use super::live::{LIVE_MOST, Live};
 use super::{Kernels, LANES, WORTH_A_THREAD, extent, has_many_registers, load, store};
 
 /// What the sums start from.
@@ -38,12 +39,14 @@ pub(crate) struct Product<'a> {
     pub columns: usize,
     pub start: Start<'a>,
     pub finish: Finish<'a>,
+    /// Whether `a` has padded rows with many zeros, which are worth skipping.
+    pub is_sparse: bool,
 }
 
 /// The rows of a tile, whose sums stay in registers.
 const TILE_ROWS: usize = 6;
 /// The depth of a pass, so that its strip of `b` stays in cache while the rows go by.
-const PASS_DEPTH: usize = 512;
+const PASS_DEPTH: usize = LIVE_MOST;
 
 impl Kernels {
     pub(crate) fn product(
@@ -80,39 +83,50 @@ impl Kernels {
                 finish: if done + depth == job.depth { job.finish } else { Finish::Nothing },
                 ..job
             };
-            dispatch!(self.0, simd => strips(simd, &pass, output, stride));
+            dispatch!(self.0, simd => cover(simd, &pass, output, stride));
         }
     }
 }
 
-/// Covers the output with tiles, a strip of columns at a time.
+/// Covers the output with tiles of nearly equal height.
 #[inline(always)]
-fn strips<S: Simd>(simd: S, job: &Product, output: &mut [f32], stride: usize) {
+fn cover<S: Simd>(simd: S, job: &Product, output: &mut [f32], stride: usize) {
     let Product { rows, depth, columns, .. } = *job;
     let output_extent = extent(rows, stride, columns);
-    assert!(columns % LANES == 0 && output.len() >= output_extent);
+    assert!(rows > 0 && columns % LANES == 0 && output.len() >= output_extent);
     assert!(job.a.len() >= extent(rows, job.a_strides.0, extent(depth, job.a_strides.1, 1)));
     assert!(job.b.len() >= extent(depth, job.b_stride, columns));
     assert!(!matches!(job.start, Start::Bias(bias) if bias.len() < columns));
     assert!(!matches!(job.finish, Finish::Gate(gates) if gates.len() < output_extent));
 
-    let lanes = S::f32s::LEN;
-    let mut column = 0;
-    while column < columns {
-        let left = (columns - column) / lanes;
-        let at = Place { output: output.as_mut_ptr(), stride, row: 0, column };
-        // SAFETY: the assertions cover `rows × columns`, and no strip is wider than what is left.
-        column += lanes
-            * unsafe {
-                match left {
-                    // A lone row needs more sums in flight to hide the latency of each.
-                    8.. if rows == 1 => tiles::<S, 1, 8>(simd, job, at, 1),
-                    4.. if rows <= 2 || has_many_registers::<S>() => strip::<S, 4>(simd, job, at),
-                    3 if has_many_registers::<S>() => strip::<S, 3>(simd, job, at),
-                    2.. => strip::<S, 2>(simd, job, at),
-                    _ => strip::<S, 1>(simd, job, at),
-                }
-            };
+    // A height that divides the rows also keeps a tile within one worker's consecutive steps,
+    // whose zeros mostly coincide.
+    let count =
+        if rows % (TILE_ROWS - 1) == 0 { rows / (TILE_ROWS - 1) } else { rows.div_ceil(TILE_ROWS) };
+    let (low, taller) = if count == 1 { (rows, 0) } else { (rows / count, rows % count) };
+    // Looking for zeros must cost little beside the work that it saves.
+    let skips_zeros = job.is_sparse && (columns > 4 * LANES || rows == 1);
+    let mut at = Place { output: output.as_mut_ptr(), stride, row: 0, column: 0 };
+    for (height, count) in [(low + 1, taller), (low, count - taller)] {
+        let (passes, tiles) = if skips_zeros { (count, 1) } else { (count.min(1), count) };
+        for _ in 0..passes {
+            let mut live;
+            let mut steps = None;
+            if skips_zeros {
+                live = Live::new();
+                steps = Some(live.find(
+                    simd,
+                    &job.a[at.row * job.a_strides.0..],
+                    job.a_strides.0,
+                    height,
+                    depth,
+                ));
+            }
+            // SAFETY: the assertions cover `rows × columns`, the heights add up to the rows, and
+            // live steps lie below the depth.
+            unsafe { strips(simd, job, at, (height, tiles), steps) };
+            at.row += height * tiles;
+        }
     }
 }
 
@@ -125,48 +139,55 @@ struct Place {
     column: usize,
 }
 
-/// Computes all rows of `WIDTH` vectors of columns, and returns `WIDTH`.
+/// Computes all columns of `count` tiles of `height` rows, a strip of columns at a time.
 ///
 /// # Safety
-/// As for [`tiles`], for all the job's rows.
+/// As for [`tiles`].
 #[inline(always)]
-unsafe fn strip<S: Simd, const WIDTH: usize>(simd: S, job: &Product, at: Place) -> usize {
-    // Seven or eight last rows go faster as two middling tiles than as a full and a tiny one.
-    let balance = job.rows > TILE_ROWS && matches!(job.rows % TILE_ROWS, 1 | 2);
-    let full = job.rows / TILE_ROWS - usize::from(balance);
-    let rest = Place { row: full * TILE_ROWS, ..at };
-    // SAFETY: the full tiles and the rest add up to the job's rows.
-    unsafe {
-        if full > 0 {
-            tiles::<S, TILE_ROWS, WIDTH>(simd, job, at, full);
-        }
-        match job.rows - rest.row {
-            0 => WIDTH,
-            1 => tiles::<S, 1, WIDTH>(simd, job, rest, 1),
-            2 => tiles::<S, 2, WIDTH>(simd, job, rest, 1),
-            3 => tiles::<S, 3, WIDTH>(simd, job, rest, 1),
-            4 => tiles::<S, 4, WIDTH>(simd, job, rest, 1),
-            5 => tiles::<S, 5, WIDTH>(simd, job, rest, 1),
-            7 => {
-                tiles::<S, 4, WIDTH>(simd, job, rest, 1);
-                tiles::<S, 3, WIDTH>(simd, job, Place { row: rest.row + 4, ..at }, 1)
+unsafe fn strips<S: Simd>(
+    simd: S,
+    job: &Product,
+    mut at: Place,
+    (height, count): (usize, usize),
+    steps: Option<&[u16]>,
+) {
+    macro_rules! of_height {
+        ($width:literal, $($rows:literal)*) => {{
+            match height {
+                // SAFETY: the caller vouches for the rows, and no strip is wider than what is left.
+                $($rows => unsafe { tiles::<S, $rows, $width>(simd, job, at, count, steps) },)*
+                _ => unreachable!("no tile is this tall"),
             }
-            _ => tiles::<S, 4, WIDTH>(simd, job, rest, 2),
-        }
+            $width
+        }};
+    }
+    while at.column < job.columns {
+        let vectors = match (job.columns - at.column) / S::f32s::LEN {
+            // A lone row needs more sums in flight to hide the latency of each.
+            8.. if height == 1 => of_height!(8, 1),
+            4.. if has_many_registers::<S>() => of_height!(4, 1 2 3 4 5 6),
+            4.. if height <= 2 => of_height!(4, 1 2),
+            3 if has_many_registers::<S>() => of_height!(3, 1 2 3 4 5 6),
+            2.. => of_height!(2, 1 2 3 4 5 6),
+            _ => of_height!(1, 1 2 3 4 5 6),
+        };
+        at.column += vectors * S::f32s::LEN;
     }
 }
 
-/// Computes `count` tiles of `ROWS` rows by `WIDTH` vectors, one below another, and returns `WIDTH`.
+/// Computes `count` tiles of `ROWS` rows by `WIDTH` vectors, one below another, summing over the
+/// given `steps` of the depth or else over all.
 ///
 /// # Safety
-/// The tiles must lie inside the job's rows and columns, and [`strips`] must have checked the job.
+/// The tiles and steps must lie inside the job's sizes, which [`cover`] must have checked.
 #[inline(never)]
 unsafe fn tiles<S: Simd, const ROWS: usize, const WIDTH: usize>(
     simd: S,
     job: &Product,
     at: Place,
     count: usize,
-) -> usize {
+    steps: Option<&[u16]>,
+) {
     simd.vectorize(
         #[inline(always)]
         || {
@@ -174,11 +195,10 @@ unsafe fn tiles<S: Simd, const ROWS: usize, const WIDTH: usize>(
             for tile in 0..count {
                 let at = Place { row: at.row + tile * ROWS, ..at };
                 // SAFETY: the caller vouches for every tile.
-                unsafe { one_tile::<S, ROWS, WIDTH>(simd, &job, at) };
+                unsafe { one_tile::<S, ROWS, WIDTH>(simd, &job, at, steps) };
             }
         },
     );
-    WIDTH
 }
 
 /// # Safety
@@ -189,6 +209,7 @@ unsafe fn one_tile<S: Simd, const ROWS: usize, const WIDTH: usize>(
     simd: S,
     job: &Product,
     at: Place,
+    steps: Option<&[u16]>,
 ) {
     let lanes = S::f32s::LEN;
     let zero = S::f32s::splat(simd, 0.0);
@@ -209,20 +230,30 @@ unsafe fn one_tile<S: Simd, const ROWS: usize, const WIDTH: usize>(
             }
         }
 
-        let mut a = job.a.as_ptr().add(at.row * job.a_strides.0);
-        let mut b = job.b.as_ptr().add(at.column);
-        for _ in 0..job.depth {
-            let mut strip = [zero; WIDTH];
-            for j in 0..WIDTH {
-                strip[j] = load(simd, b.add(j * lanes));
-            }
-            for i in 0..ROWS {
-                let factor = S::f32s::splat(simd, *a.add(i * job.a_strides.0));
+        let (a, b) = (job.a.as_ptr().add(at.row * job.a_strides.0), job.b.as_ptr().add(at.column));
+        macro_rules! add_step {
+            ($k:expr) => {{
+                let (a, b) = (a.add($k * job.a_strides.1), b.add($k * job.b_stride));
+                let mut strip = [zero; WIDTH];
                 for j in 0..WIDTH {
-                    sums[i][j] = factor.mul_add(strip[j], sums[i][j]);
+                    strip[j] = load(simd, b.add(j * lanes));
                 }
+                for i in 0..ROWS {
+                    let factor = S::f32s::splat(simd, *a.add(i * job.a_strides.0));
+                    for j in 0..WIDTH {
+                        sums[i][j] = factor.mul_add(strip[j], sums[i][j]);
+                    }
+                }
+            }};
+        }
+        if let Some(steps) = steps {
+            for &k in steps {
+                add_step!(usize::from(k));
             }
-            (a, b) = (a.wrapping_add(job.a_strides.1), b.wrapping_add(job.b_stride));
+        } else {
+            for k in 0..job.depth {
+                add_step!(k);
+            }
         }
 
         // One loop for each way to finish keeps the choice out of the unrolled code.

@@ -55,7 +55,11 @@ fn step<S: Simd>(simd: S, rule: Rule, weights: &mut [f32], gradient: &[f32], mom
             let square = S::f32s::from_slice(simd, &second[span.clone()]);
             let square = tiny.max(square.mul_add(beta2, slope * (1.0 - beta2) * slope));
             square.store_slice(&mut second[span.clone()]);
-            direction /= square.sqrt() + epsilon;
+            // Roots and quotients queue for the same unit, so the quotient is a reciprocal instead,
+            // made accurate by a step of Newton's method.
+            let size = square.sqrt() + epsilon;
+            let rough = size.approximate_recip();
+            direction = direction * rough * (-size).mul_add(rough, 2.0);
         }
         if let Some(global) = global.get_mut(span) {
             let stepped = direction.mul_add(-rate, S::f32s::from_slice(simd, global));

@@ -57,6 +57,7 @@ fn products_match_plain_sums_for_every_tile_shape() {
                 columns,
                 start,
                 finish,
+                is_sparse: false,
             };
             let mut output = before.clone();
             kernels.product(job, &mut output, stride, Executor::SERIAL);
@@ -95,6 +96,7 @@ fn dots_match_plain_sums() {
                 columns,
                 depth: 48,
                 bias: Some(&bias),
+                gates: None,
             };
             let mut output = vec![0.0; rows * columns];
             kernels.dots(job, &mut output, columns, Executor::SERIAL);
@@ -110,6 +112,59 @@ fn dots_match_plain_sums() {
             a.iter().zip(&b).map(|(x, y)| f64::from(x * y)).sum(),
             1e-4,
         );
+    }
+}
+
+#[test]
+fn skipping_zeros_changes_no_sum() {
+    for (kernels, rows) in every_width().into_iter().flat_map(|k| [1, 5, 13].map(|rows| (k, rows)))
+    {
+        let (depth, stride, columns) = (600, 608, 80);
+        let is_live = |at: usize| at % stride < depth && at % stride % 3 != 0 && at % 7 != 0;
+        let thin = |(at, x): (usize, f32)| if is_live(at) { x } else { 0.0 };
+        let a: Vec<f32> = random(rows * stride, 1).into_iter().enumerate().map(thin).collect();
+        let b = random(depth * columns, 2);
+        let [dense, sparse] = [false, true].map(|is_sparse| {
+            let (a_strides, start, finish) = ((stride, 1), Start::Zero, Finish::Nothing);
+            let job = Product {
+                a: &a,
+                a_strides,
+                b: &b,
+                b_stride: columns,
+                rows,
+                depth,
+                columns,
+                start,
+                finish,
+                is_sparse,
+            };
+            let mut output = vec![0.0; rows * columns];
+            kernels.product(job, &mut output, columns, Executor::SERIAL);
+            output
+        });
+        assert_eq!(dense, sparse);
+
+        let [all, gated] = [None, Some(&a[..])].map(|gates| {
+            let job = Dots {
+                a: &dense,
+                a_stride: columns,
+                b: &b,
+                b_stride: columns,
+                rows,
+                columns: depth,
+                depth: columns,
+                bias: None,
+                gates,
+            };
+            let mut output = vec![0.0; rows * stride];
+            kernels.dots(job, &mut output, stride, Executor::SERIAL);
+            output
+        });
+        assert!((0..a.len()).all(|at| if is_live(at) {
+            all[at] == gated[at]
+        } else {
+            at % stride % 3 != 0 || gated[at] == 0.0
+        }));
     }
 }
 
