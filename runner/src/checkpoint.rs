@@ -48,7 +48,8 @@ pub(crate) fn save(path: &Path, settings: &str, state: &mut dyn State) -> Result
 pub(crate) fn load(path: &Path, state: Option<&mut dyn State>) -> Result<String> {
     let attempt = || {
         let mut body = BufReader::new(open_checked(path)?);
-        let mut archive = Archive::loading(&mut body);
+        let size = body.get_ref().limit();
+        let mut archive = Archive::loading(&mut body).of_size(size);
         let mut settings = Vec::new();
         visit_settings(&mut archive, &mut settings)?;
         if let Some(state) = state {

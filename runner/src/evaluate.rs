@@ -1,3 +1,5 @@
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use swingup_core::{Error, Experience, Result, Stream, VecEnv};
 use swingup_nn::Policy;
 
@@ -57,6 +59,19 @@ impl Evaluator {
         stream: Stream,
         sample: bool,
     ) -> Result<Evaluation> {
+        let never = AtomicBool::new(false);
+        Ok(self.evaluate_unless(&never, policy, episodes, stream, sample)?.unwrap_or_default())
+    }
+
+    /// The same, or nothing as soon as `stop` is set.
+    pub(crate) fn evaluate_unless(
+        &mut self,
+        stop: &AtomicBool,
+        policy: &mut Policy,
+        episodes: usize,
+        stream: Stream,
+        sample: bool,
+    ) -> Result<Option<Evaluation>> {
         let copies = episodes.clamp(1, COPIES);
         let env = self.fresh_env(copies, stream.named("env"))?;
         let (ours, theirs) = (env.spec(), &policy.parts().spec);
@@ -77,6 +92,9 @@ impl Evaluator {
         let share = 1.0 / episodes as f64;
         let mut result = Evaluation::default();
         while result.returns.len() < episodes {
+            if stop.load(Relaxed) {
+                return Ok(None);
+            }
             policy.decide(env.observed().observations, rng.as_mut(), &mut actions)?;
             experience.clear();
             env.step(&actions, &mut experience)?;
@@ -99,7 +117,7 @@ impl Evaluator {
                 }
             }
         }
-        Ok(result)
+        Ok(Some(result))
     }
 
     fn fresh_env(&mut self, copies: usize, stream: Stream) -> Result<&mut VecEnv> {

@@ -34,7 +34,7 @@ impl RunFolder {
     pub fn lock(path: &Path) -> Result<Self> {
         let attempt = || {
             fs::create_dir_all(path)?;
-            let is_ours = |name: &str| name == LOCK || name.starts_with(Self::CONFIG);
+            let is_ours = |name: &str| [LOCK, "config.toml.partial"].contains(&name);
             let mut names = fs::read_dir(path)?.flatten().map(|entry| entry.file_name());
             if !path.join(Self::CONFIG).exists()
                 && !names.all(|name| is_ours(&name.to_string_lossy()))

@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use swingup_core::{Archive, Experience, Learner, Result, State, Task, VecEnv};
+use swingup_core::{Archive, Experience, Learner, Result, State, Task, VecEnv, limits};
 
 use crate::team::pool;
 use crate::{EnvFactory, available_threads};
@@ -27,15 +27,20 @@ impl<L: Learner> Group<L> {
     ) -> Result<Vec<Self>> {
         // Allocators keep each thread's memory apart. Built on one thread, the small buffers of
         // groups would share cache lines, and two threads would be no faster than one.
-        let builders = count.min(available_threads());
-        let shares = pool(builders)?.broadcast(|builder| {
-            let edge = |index: usize| index * task.workers / count;
-            let share = |builder: usize| (builder * count).div_ceil(builders);
-            let groups = (share(builder.index())..share(builder.index() + 1))
-                .map(|index| Self::new(edge(index)..edge(index + 1), learner, task, envs));
-            groups.collect::<Vec<_>>()
-        });
-        shares.into_iter().flatten().collect()
+        let (builders, mut groups) = (count.min(available_threads()), Vec::with_capacity(count));
+        let (pool, edge) = (pool(builders)?, |index: usize| index * task.workers / count);
+        let share = |builder: usize| (builder * count).div_ceil(builders);
+        let build = |index| Self::new(edge(index)..edge(index + 1), learner, task, envs);
+        // They take turns, so that a factory which numbers its copies gives each worker the same
+        // one in every run.
+        for turn in 0..builders {
+            let built = pool.broadcast(|builder| {
+                let own = (share(turn)..share(turn + 1)).filter(|_| builder.index() == turn);
+                own.map(build).collect::<Vec<_>>()
+            });
+            groups.extend(built.into_iter().flatten());
+        }
+        groups.into_iter().collect()
     }
 
     fn new(workers: Range<usize>, learner: &L, task: &Task, envs: &EnvFactory) -> Result<Self> {
@@ -73,7 +78,8 @@ impl<L: Learner> State for Group<L> {
         archive.field("envs", &mut self.env)?;
         archive.field("actor", &mut self.actor)?;
         archive.field("experience", &mut self.experience)?;
-        archive.field("turns", &mut self.turns)
+        archive.field("turns", &mut self.turns)?;
+        archive.require(self.turns <= limits::COUNTER)
     }
 }
 

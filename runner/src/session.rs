@@ -87,6 +87,7 @@ impl Session {
             threads.check("threads", Allowed::count(limits::THREADS))?;
             let crew = &mut Crew(&mut learner, &mut groups);
             let mut supervisor = Supervisor::begin(&settings, options, &origin, evaluator, crew)?;
+            supervisor.catch_up(&|| learner.policy())?;
             if is_asynchronous {
                 asynchronous::train(&mut learner, &mut groups, threads, &mut supervisor)?;
             } else {

@@ -3,11 +3,11 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use swingup_core::{Archive, Result, State, Stream, state};
+use swingup_core::{Archive, Result, State, Stream, limits, state};
 use swingup_nn::{Origin, Policy};
 
 use crate::tally::Tally;
-use crate::{Best, Evaluator, Outcome, RunFolder, RunOptions, RunSettings, Summary};
+use crate::{Best, Evaluation, Evaluator, Outcome, RunFolder, RunOptions, RunSettings, Summary};
 
 /// How often the hook hears of a run that has no new line of metrics.
 const HEARTBEAT: Duration = Duration::from_millis(100);
@@ -25,7 +25,8 @@ struct Marks {
     metrics_bytes: u64,
 }
 
-state!(Marks: logged, evaluated, snapshot, last_score, best_score, seconds, metrics_bytes);
+state!(Marks: logged, evaluated, snapshot, last_score, best_score, seconds, metrics_bytes;
+    valid if |marks| marks.metrics_bytes <= limits::COUNTER);
 
 /// The first multiple of `every` after `last`, where 0 means never.
 fn next(last: u64, every: u64) -> u64 {
@@ -48,6 +49,8 @@ pub(crate) struct Supervisor<'a> {
     next_heartbeat: Instant,
     next_checkpoint: Instant,
     hook_says_stop: bool,
+    /// Whether a stop has cut an evaluation short, which leaves it to the resumed run.
+    owes_evaluation: bool,
     line: Vec<(&'static str, f64)>,
 }
 
@@ -83,14 +86,17 @@ impl<'a> Supervisor<'a> {
             next_heartbeat: now,
             next_checkpoint: now,
             hook_says_stop: false,
+            owes_evaluation: false,
             line: Vec::with_capacity(64),
         };
         if let Some(folder) = &mut this.options.folder {
             let restored = folder.load(&mut Whole(&mut this.tally, &mut this.marks, crew))?;
             folder.reopen(this.marks.metrics_bytes)?;
             if restored {
-                (this.saved_at, this.next_checkpoint) =
-                    (this.tally.steps, now + CHECKPOINT_PAUSE.0);
+                this.saved_at = this.tally.steps;
+                if settings.checkpoint.every.given().is_none() {
+                    this.postpone_checkpoint(CHECKPOINT_PAUSE.0);
+                }
             } else {
                 this.checkpoint(crew)?;
                 this.marks.seconds = 0.0;
@@ -161,8 +167,11 @@ impl<'a> Supervisor<'a> {
             let started = Instant::now();
             let mut policy = policy()?;
             let stream = Stream::new(settings.seed).named("evaluation");
-            let evaluation =
-                self.evaluator.evaluate(&mut policy, settings.eval.episodes, stream, false)?;
+            let Some(evaluation) = self.evaluate(&mut policy, settings.eval.episodes, stream)?
+            else {
+                self.clock += started.elapsed().mul_f64(self.stalled_share);
+                return Ok(());
+            };
             (self.marks.evaluated, self.marks.last_score) = (steps, evaluation.mean_return());
             self.line.push(("eval_return", evaluation.mean_return()));
             if let Some(value) = evaluation.predicted_value {
@@ -200,6 +209,23 @@ impl<'a> Supervisor<'a> {
         Ok(())
     }
 
+    /// Does the duties that a stop has left undone, before training moves on.
+    pub(crate) fn catch_up(&mut self, policy: &dyn Fn() -> Result<Policy>) -> Result<()> {
+        if self.marks.logged < self.tally.steps { self.attend(policy) } else { Ok(()) }
+    }
+
+    fn evaluate(
+        &mut self,
+        policy: &mut Policy,
+        episodes: usize,
+        stream: Stream,
+    ) -> Result<Option<Evaluation>> {
+        let evaluation =
+            self.evaluator.evaluate_unless(&self.options.stop, policy, episodes, stream, false)?;
+        self.owes_evaluation |= evaluation.is_none();
+        Ok(evaluation)
+    }
+
     pub(crate) fn wants_checkpoint(&self, now: Instant) -> bool {
         let is_due = match self.settings.checkpoint.every.given() {
             Some(every) => self.tally.steps >= next(self.saved_at, every),
@@ -235,18 +261,14 @@ impl<'a> Supervisor<'a> {
         let mut policy = Self::stamp(policy, self.origin, self.tally.steps)?;
         self.attend(&|| Ok(policy.clone()))?;
         self.checkpoint(crew)?;
-        let (finished, folder) = (self.is_finished(), self.options.folder.as_ref());
-        folder.map_or(Ok(()), |folder| folder.save_policy(&policy))?;
-
-        let mut score = None;
-        if finished && self.settings.eval.final_episodes > 0 {
+        self.options.folder.as_ref().map_or(Ok(()), |folder| folder.save_policy(&policy))?;
+        let (mut score, episodes) = (None, self.settings.eval.final_episodes);
+        if self.is_finished() && episodes > 0 {
             let stream = Stream::new(self.settings.seed).named("score");
-            score = Some(
-                self.evaluator
-                    .evaluate(&mut policy, self.settings.eval.final_episodes, stream, false)?
-                    .mean_return(),
-            );
+            score = self.evaluate(&mut policy, episodes, stream)?.map(|all| all.mean_return());
         }
+        let (finished, folder) =
+            (self.is_finished() && !self.owes_evaluation, self.options.folder.as_ref());
         let progress = self.tally.progress(self.marks.seconds, &[]);
         let summary = Summary {
             steps: progress.steps,

@@ -1,5 +1,5 @@
 use serde::{Deserialize, Serialize};
-use swingup_core::{Episode, Metrics, state};
+use swingup_core::{Episode, Metrics, limits, state};
 
 /// The episodes that a recent return is the mean of.
 const RECENT: usize = 10;
@@ -56,7 +56,7 @@ pub(crate) struct Tally {
 }
 
 state!(Tally: steps, episodes, updates, recent, unlogged, unlogged_count;
-    valid if |tally| tally.steps.max(tally.episodes).max(tally.updates) < 1 << 60);
+    valid if |tally| tally.steps.max(tally.episodes).max(tally.updates).max(tally.unlogged_count) <= limits::COUNTER);
 
 impl Tally {
     pub(crate) fn add_episode(&mut self, episode: Episode) {

@@ -132,6 +132,7 @@ impl State for Trail {
         archive.require(
             counts[0] <= limits::BATCH && counts[1] <= counts[0] && counts[2] <= counts[1],
         )?;
+        archive.require(archive.could_hold(counts[0] * self.steps.observation_size()))?;
         self.steps.resize(counts[0]);
         [_, self.whole, self.episodes] = counts;
         archive.field("steps", &mut self.steps)

@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use crate::{EnvSpec, Error, Result, Step, copy_columns, state};
+use crate::{EnvSpec, Error, Result, Step, copy_columns, limits, state};
 
 /// What a batch of workers sees now.
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ pub struct Episode {
     pub steps: u64,
 }
 
-state!(Episode: total_reward, steps);
+state!(Episode: total_reward, steps; valid if |this| this.steps <= limits::COUNTER);
 
 impl Episode {
     pub(crate) fn add(&mut self, reward: f32) {
@@ -54,12 +54,13 @@ pub struct Experience {
     observation_size: usize,
     action_size: usize,
     filled: usize,
+    spec: Option<EnvSpec>,
     /// Episodes that have ended and not been taken yet, with their step and worker.
     ended: Vec<(usize, usize, Episode)>,
 }
 
 state!(Experience: observations, actions, rewards, next_observations, bootstraps, continues, starts, filled;
-    valid if |this| this.filled < this.horizon.max(1));
+    valid if |this| this.filled < this.horizon.max(1) && this.fits_its_spaces());
 
 impl Experience {
     /// Room for `horizon` steps of each of `workers`.
@@ -79,6 +80,7 @@ impl Experience {
             observation_size,
             action_size,
             filled: 0,
+            spec: Some(spec.clone()),
             ended: Vec::with_capacity(rows),
         }
     }
@@ -96,6 +98,11 @@ impl Experience {
     /// The steps of all workers.
     pub fn rows(&self) -> usize {
         self.rewards.len()
+    }
+
+    /// The numbers in one observation.
+    pub fn observation_size(&self) -> usize {
+        self.observation_size
     }
 
     /// The steps that each worker has still to take.
@@ -172,6 +179,16 @@ impl Experience {
         copy(&mut self.bootstraps, first, &other.bootstraps, &rows, 1);
         copy(&mut self.continues, first, &other.continues, &rows, 1);
         copy(&mut self.starts, first, &other.starts, &rows, 1);
+    }
+
+    /// Learners use discrete observations and actions as indices, so restored ones are checked.
+    fn fits_its_spaces(&self) -> bool {
+        let Some(EnvSpec { observations, actions, .. }) = &self.spec else { return true };
+        let is_valid = |seen| observations.check_observation(seen).is_ok();
+        let mut filled = (0..self.rows()).filter(|row| row % self.horizon < self.filled);
+        actions.holds_actions(&self.actions)
+            && filled
+                .all(|row| is_valid(self.observation(row)) && is_valid(self.next_observation(row)))
     }
 
     pub(crate) fn begin_step(&mut self, observed: Observed, actions: &[f32]) -> Result<()> {

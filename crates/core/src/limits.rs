@@ -19,6 +19,8 @@ pub const BATCH: usize = 1 << 22;
 pub const REPLAY: usize = 1 << 30;
 /// Steps in one run.
 pub const STEPS: u64 = 1 << 50;
+/// Any counter in a checkpoint, so that counting on from it cannot overflow.
+pub const COUNTER: u64 = 1 << 60;
 /// Bytes in a policy file.
 pub const POLICY_BYTES: u64 = 1 << 32;
 /// Bytes in a settings file.

@@ -1,6 +1,6 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::{Archive, Auto, Experience, Result, Space, State, state};
+use crate::{Archive, Auto, Experience, Result, Space, State, limits, state};
 
 /// Standardises real observations: `(x - mean) * scale`, clipped to ±[`CLIP`](Self::CLIP).
 #[derive(Clone, Debug, PartialEq)]
@@ -69,7 +69,7 @@ struct Moments {
     reward_squares: f64,
 }
 
-state!(Moments: count, means, spreads, reward_squares);
+state!(Moments: count, means, spreads, reward_squares; valid if |this| this.count <= limits::COUNTER);
 
 impl Moments {
     fn reward_scale(&self, size: Option<f32>) -> Option<f32> {

@@ -125,6 +125,17 @@ impl Space {
         })
     }
 
+    /// Whether an agent could have given all of `actions`: finite numbers, or options from 0.
+    pub fn holds_actions(&self, actions: &[f32]) -> bool {
+        match self {
+            Self::Box { .. } => actions.iter().all(|action| action.is_finite()),
+            Self::Discrete { counts, .. } => {
+                let mut choices = actions.iter().zip(counts.iter().cycle());
+                choices.all(|(choice, &count)| (0.0..count as f32).contains(choice))
+            }
+        }
+    }
+
     /// Draws an action as an agent gives it: uniform, or normal where there are no bounds.
     pub fn sample_action(&self, rng: &mut Rng, action: &mut [f32]) {
         for (entry, action) in action.iter_mut().enumerate() {

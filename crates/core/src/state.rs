@@ -58,17 +58,28 @@ enum Direction<'a> {
 pub struct Archive<'a> {
     direction: Direction<'a>,
     path: String,
+    size: u64,
 }
 
 impl<'a> Archive<'a> {
     /// An archive that saves to `writer`.
     pub fn saving(writer: &'a mut dyn Write) -> Self {
-        Self { direction: Direction::Save(writer), path: String::new() }
+        Self { direction: Direction::Save(writer), path: String::new(), size: u64::MAX }
     }
 
     /// An archive that restores from `reader`.
     pub fn loading(reader: &'a mut dyn Read) -> Self {
-        Self { direction: Direction::Load(reader), path: String::new() }
+        Self { direction: Direction::Load(reader), path: String::new(), size: u64::MAX }
+    }
+
+    /// Tells it how many bytes there are to read.
+    pub fn of_size(self, size: u64) -> Self {
+        Self { size, ..self }
+    }
+
+    /// Whether it is large enough to hold `bytes`. Ask before making room for a saved length.
+    pub fn could_hold(&self, bytes: usize) -> bool {
+        bytes as u64 <= self.size
     }
 
     /// Whether values are being restored.
@@ -117,7 +128,8 @@ impl<'a> Archive<'a> {
         self.within(name, |archive| {
             let mut len = values.len();
             archive.field("len", &mut len)?;
-            archive.require(len <= most)?;
+            archive
+                .require(len <= most && archive.could_hold(len.saturating_mul(size_of::<T>())))?;
             values.resize(len, T::zeroed());
             archive.numbers(values)
         })

@@ -1,6 +1,6 @@
 use crate::{
     Archive, BatchEnv, CopyError, EnvSpec, Episode, Error, Experience, Observed, Result, Rng,
-    State, Step, Stream,
+    State, Step, Stream, limits,
 };
 
 /// A batch of environments as agents need it. It is the one home of time limits, automatic
@@ -135,6 +135,7 @@ impl State for VecEnv {
         archive.field("starts", &mut self.starts)?;
         archive.field("episodes", &mut self.episodes)?;
         archive.field("steps_taken", &mut self.steps_taken)?;
+        archive.require(self.steps_taken <= limits::COUNTER && self.check_outputs().is_ok())?;
         let kept = archive.within("env", |archive| self.env.visit(archive))?;
         if archive.is_loading() && !kept {
             if self.first_worker == 0 {

@@ -195,19 +195,12 @@ impl Ring {
     fn check(&self, step: &Transition) -> Result<()> {
         let (seen, actions) = (self.observation_size, &self.action_space);
         let lens = (step.observation.len(), step.next_observation.len(), step.action.len());
-        if lens == (seen, seen, actions.size()) && self.are_actions(step.action) {
+        if lens == (seen, seen, actions.size()) && self.action_space.holds_actions(step.action) {
             return Ok(());
         }
         Err(Error::Invalid(format!(
             "a step needs observations of {seen} numbers, and {actions} as its action"
         )))
-    }
-
-    /// Learners use a discrete action as an index.
-    fn are_actions(&self, actions: &[f32]) -> bool {
-        let Space::Discrete { counts, .. } = &self.action_space else { return true };
-        let mut choices = actions.iter().zip(counts.iter().cycle());
-        choices.all(|(choice, &count)| (0.0..count as f32).contains(choice))
     }
 
     /// Whether the arrays have the lengths that the count implies, and every place in the side
@@ -223,7 +216,7 @@ impl Ring {
             && self.last_observations.len() == unclaimed.len() * seen
             && places.all(|&place| unclaimed.get_mut(place as usize).is_some_and(std::mem::take))
             && !unclaimed.contains(&true)
-            && self.are_actions(&self.actions)
+            && self.action_space.holds_actions(&self.actions)
     }
 }
 

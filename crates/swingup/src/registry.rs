@@ -17,6 +17,7 @@ settings! {
 }
 
 type Resolve = fn(&[Table], Hint) -> Result<Section>;
+type MakeFactory = Box<dyn Fn(&Section) -> Result<EnvFactory> + Send + Sync>;
 
 pub(crate) struct AlgorithmEntry {
     pub name: &'static str,
@@ -31,7 +32,7 @@ pub(crate) struct EnvEntry {
     pub names: &'static [&'static str],
     pub fields: Vec<Field>,
     pub resolve: Resolve,
-    factory: Box<dyn Fn(&Section) -> Result<EnvFactory> + Send + Sync>,
+    factory: MakeFactory,
 }
 
 /// The one place where names become types. Extend it to get the whole command line on your own

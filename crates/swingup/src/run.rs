@@ -78,6 +78,9 @@ impl Claim {
         let refuse = |problem: String| Err(Error::in_file(path)(Error::Invalid(problem)));
         let wanted = text::parse(settings.as_bytes())?;
         let earlier = stored_settings(path)?;
+        if earlier.as_ref().is_some_and(|earlier| !earlier.contains_key("algorithm")) {
+            return refuse("its `config.toml` is not a run's; choose an empty folder".into());
+        }
         if let Some(change) =
             earlier.as_ref().and_then(|earlier| difference(earlier, &wanted, may_extend))
         {
@@ -106,6 +109,12 @@ impl Claim {
                 return refuse(format!(
                     "it has run {steps} steps already, and {} would be the new total",
                     config.run.steps
+                ));
+            }
+            Some(Summary { episodes, .. }) if (1..episodes).contains(&config.run.episodes) => {
+                return refuse(format!(
+                    "it has run {episodes} episodes already, and {} would be the new total",
+                    config.run.episodes
                 ));
             }
             _ if saved.is_some() => Found::Unfinished,

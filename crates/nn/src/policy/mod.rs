@@ -172,7 +172,7 @@ impl Policy {
                 .fold(Stream::new(0), |stream, x| stream.part(x.to_bits().into()))
                 .rng();
             let rng = rng.unwrap_or(&mut own);
-            rows.for_each(|(_, action)| spec.actions.sample_action(rng, action));
+            actions.chunks_exact_mut(size).for_each(|row| spec.actions.sample_action(rng, row));
         } else {
             let (width, skip) =
                 (self.parts.actor.architecture().outputs, self.parts.valuation.outputs_taken());
