@@ -1,0 +1,144 @@
+//! Workers that are many, slow or forgetful.
+
+use std::ops::ControlFlow;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use swingup::envs::probes::Constant;
+use swingup::prelude::*;
+use swingup::runner::{Progress, RunOptions};
+
+use crate::cases::{Case, each};
+use crate::plan::{Plan, in_folder, on_threads};
+
+/// Pays 1 a step, calls a function at each, and cannot save its state.
+struct Watched<F>(Constant, F);
+
+impl<F: FnMut()> Env for Watched<F> {
+    fn spec(&self) -> EnvSpec {
+        self.0.spec()
+    }
+
+    fn reset(&mut self, rng: &mut Rng, observation: &mut [f32]) -> EnvResult<()> {
+        self.0.reset(rng, observation)
+    }
+
+    fn step(&mut self, action: &[f32], rng: &mut Rng, observation: &mut [f32]) -> EnvResult<Step> {
+        self.1();
+        self.0.step(action, rng, observation)
+    }
+}
+
+/// A plan whose episodes end after ten steps; `watcher` makes each copy's function.
+fn watched<F: FnMut() + Send + 'static>(
+    case: &Case,
+    watcher: impl Fn() -> F + Send + Sync + 'static,
+) -> Plan {
+    let env = Constant::new(case.actions(), None).ending_at(10);
+    case.plan(move || Watched(env.clone(), watcher()))
+}
+
+fn is_asynchronous(case: &Case) -> bool {
+    case.variant.is_empty() && case.short_run().session().unwrap().is_asynchronous()
+}
+
+/// The highest staleness in any line of the run's metrics.
+fn most_staleness(plan: &Plan, options: RunOptions) -> f64 {
+    let mut most = None::<f64>;
+    let hook = |progress: &Progress| {
+        for (_, staleness) in progress.metrics.iter().filter(|(name, _)| *name == "staleness") {
+            most = Some(staleness.max(most.unwrap_or(0.0)));
+        }
+        ControlFlow::Continue(())
+    };
+    plan.run_with(RunOptions { hook: Some(Box::new(hook)), ..options }).unwrap();
+    most.expect("staleness is not logged")
+}
+
+#[test]
+fn all_asynchronous_workers_advance_on_fewer_threads() {
+    each(is_asynchronous, |case| {
+        for threads in [1, 2] {
+            let counts = Arc::new(Mutex::new(Vec::new()));
+            let all = counts.clone();
+            let plan = watched(case, move || {
+                let count = Arc::new(AtomicU64::new(0));
+                all.lock().unwrap().push(count.clone());
+                move || _ = count.fetch_add(1, SeqCst)
+            });
+            let staleness =
+                most_staleness(&plan.set("workers = 8; steps = 4_000"), on_threads(threads));
+            let mut steps: Vec<_> =
+                counts.lock().unwrap().iter().map(|count| count.load(SeqCst)).collect();
+            steps.retain(|&steps| steps > 0);
+            assert_eq!((steps.len(), steps.iter().sum()), (8, 4_000));
+            if threads == 1 {
+                assert_eq!((steps, staleness), (vec![500; 8], 0.0));
+            }
+        }
+    });
+}
+
+#[test]
+fn a_stalled_worker_holds_up_no_other_and_its_gradient_is_stale() {
+    #[derive(Default)]
+    struct Shared {
+        steps: AtomicU64,
+        was_overtaken: AtomicBool,
+    }
+    each(is_asynchronous, |case| {
+        let shared = Arc::new(Shared::default());
+        let for_copies = shared.clone();
+        let plan = watched(case, move || {
+            let shared = for_copies.clone();
+            move || {
+                if shared.steps.fetch_add(1, SeqCst) == 102 {
+                    let started = Instant::now();
+                    let is_overtaken = || shared.steps.load(SeqCst) > 2_000;
+                    while !is_overtaken() && started.elapsed() < Duration::from_secs(60) {
+                        std::thread::sleep(Duration::from_millis(1));
+                    }
+                    shared.was_overtaken.store(is_overtaken(), SeqCst);
+                }
+            }
+        });
+        // Checkpoints fall due during the stall, and must not make the others wait it out.
+        let plan = plan.set("workers = 4; steps = 20_000; log.every = 5; checkpoint.every = 1_500");
+        let folder = tempfile::tempdir().unwrap();
+        let staleness =
+            most_staleness(&plan, RunOptions { threads: 2, ..in_folder(folder.path()) });
+        assert!(shared.was_overtaken.load(SeqCst), "the others waited");
+        assert!(staleness > 0.0);
+    });
+}
+
+#[test]
+fn an_environment_that_cannot_save_restarts_its_episode() {
+    each(
+        |case| case.variant.is_empty(),
+        |case| {
+            let (plan, folder) =
+                (watched(case, || || ()).set("workers = 1"), tempfile::tempdir().unwrap());
+            plan.clone().set("steps = 107").run_with(in_folder(folder.path())).unwrap();
+            let summary =
+                plan.set("steps = 200").run_with(in_folder(folder.path())).unwrap().summary;
+            // Seven steps are abandoned, and join no other episode's return.
+            assert_eq!((summary.episodes, summary.recent_return), (19, Some(10.0)));
+        },
+    );
+}
+
+#[test]
+fn two_hundred_and_fifty_six_workers_finish_on_two_threads() {
+    each(
+        |case| case.variant.is_empty(),
+        |case| {
+            let plan = case.short_run().set("workers = 256; steps = 5_120");
+            let run = plan.prefer("agent.replay.capacity = 2_000").run_with(on_threads(2)).unwrap();
+            assert_eq!((run.finished, run.summary.steps), (true, 5_120));
+            assert_eq!(run.summary.updates > 0, case.learns());
+        },
+    );
+}
