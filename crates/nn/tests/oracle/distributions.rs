@@ -1,0 +1,265 @@
+//! Each quantity of a distribution and its slope, against the textbook formula in tensor code.
+
+use std::f64::consts::{E, TAU};
+
+use candle_core::{D, DType, Device, Result, Tensor, Var};
+use swingup_core::{Rng, Stream};
+use swingup_nn::{Deviation, Distribution, Distributions, Head, Squashed};
+
+use crate::numbers::{Outcome, assert_close, normals};
+
+const WEIGHT: f32 = -0.7;
+
+fn gaussians(bounded: &[bool]) -> Vec<Head> {
+    let mut heads = Vec::new();
+    for deviation in [Deviation::State, Deviation::Free, Deviation::Fixed] {
+        for (&bounded_mean, size) in bounded.iter().flat_map(|flag| [(flag, 1), (flag, 3)]) {
+            heads.push(Head::Gaussian { size, deviation, initial_deviation: 0.6, bounded_mean });
+        }
+    }
+    heads
+}
+
+fn categoricals() -> Vec<Head> {
+    [vec![2], vec![19], vec![3, 1, 4]].map(|counts| Head::Categorical { counts }).into()
+}
+
+fn heads() -> Vec<Head> {
+    [categoricals(), gaussians(&[false, true])].concat()
+}
+
+fn tensor(values: &[f32]) -> Result<Tensor> {
+    Tensor::new(values, &Device::Cpu)?.to_dtype(DType::F64)
+}
+
+fn floats(tensor: &Tensor) -> Result<Vec<f32>> {
+    tensor.to_dtype(DType::F32)?.flatten_all()?.to_vec1()
+}
+
+/// The value of `function` at `outputs`, and its slope there.
+fn differentiate(
+    outputs: &[f32],
+    function: impl Fn(&Tensor) -> Result<Tensor>,
+) -> Result<(f32, Vec<f32>)> {
+    let variable = Var::from_tensor(&tensor(outputs)?)?;
+    let value = function(&variable)?.sum_all()?;
+    let slope = value.backward()?.get(&variable).map_or(Ok(vec![0.0; outputs.len()]), floats)?;
+    Ok((floats(&value)?[0], slope))
+}
+
+/// What a row of outputs describes.
+enum Formula {
+    /// The log-probabilities of the options of all choices.
+    Categorical(Tensor),
+    /// The means and the deviations.
+    Gaussian(Tensor, Tensor),
+}
+
+impl Formula {
+    fn new(head: &Head, outputs: &Tensor) -> Result<Self> {
+        match *head {
+            Head::Categorical { ref counts } => {
+                let (mut logs, mut first) = (Vec::new(), 0);
+                for &count in counts {
+                    logs.push(candle_nn::ops::log_softmax(
+                        &outputs.narrow(0, first, count)?,
+                        D::Minus1,
+                    )?);
+                    first += count;
+                }
+                Ok(Self::Categorical(Tensor::cat(&logs, 0)?))
+            }
+            Head::Gaussian { size, deviation, initial_deviation, bounded_mean } => {
+                let mean = outputs.narrow(0, 0, size)?;
+                let raw = match deviation {
+                    Deviation::Fixed => mean.zeros_like()?,
+                    _ => outputs.narrow(0, size, size)?,
+                };
+                // The log-deviation lies between -6 and 2, and starts at its setting.
+                let shift = ((f64::from(initial_deviation).ln() + 2.0) / 4.0).atanh();
+                let deviation = raw.affine(0.25, shift)?.tanh()?.affine(4.0, -2.0)?.exp()?;
+                Ok(Self::Gaussian(if bounded_mean { mean.tanh()? } else { mean }, deviation))
+            }
+        }
+    }
+
+    /// `point` is one-hot for a choice.
+    fn log_prob(&self, point: &Tensor) -> Result<Tensor> {
+        match self {
+            Self::Categorical(logs) => logs * point,
+            Self::Gaussian(mean, deviation) => {
+                let exponent = (((point - mean)? / deviation)?.sqr()? * -0.5)?;
+                exponent - (deviation * TAU.sqrt())?.log()?
+            }
+        }
+    }
+
+    fn entropy(&self) -> Result<Tensor> {
+        match self {
+            Self::Categorical(logs) => (logs.exp()? * logs)?.neg(),
+            Self::Gaussian(_, deviation) => (deviation.sqr()? * (TAU * E))?.log()? * 0.5,
+        }
+    }
+
+    fn kl_from(&self, old: &Self) -> Result<Tensor> {
+        match (self, old) {
+            (Self::Categorical(new), Self::Categorical(old)) => old.exp()? * (old - new)?,
+            (Self::Gaussian(mean, deviation), Self::Gaussian(old_mean, old_deviation)) => {
+                let spread = (old_deviation.sqr()? + (old_mean - mean)?.sqr()?)?;
+                let ratio = (spread / deviation.sqr()?)?.affine(0.5, -0.5)?;
+                (deviation / old_deviation)?.log()? + ratio
+            }
+            _ => unreachable!("both come from one head"),
+        }
+    }
+}
+
+/// A batch whose second row is `outputs`, after one number that is not the head's.
+fn batch(head: &Head, outputs: &[f32]) -> Distributions {
+    let mut batch = Distributions::new(head);
+    batch.set(&[&vec![9.0; outputs.len() + 2], outputs].concat(), 1);
+    batch
+}
+
+/// Calls `check` with random outputs for each head, and the distribution that they give.
+fn each(
+    heads: Vec<Head>,
+    check: impl Fn(&Head, &[f32], Distribution, &mut Rng) -> Outcome,
+) -> Outcome {
+    let mut rng = Stream::new(1).rng();
+    heads.iter().flat_map(|head| [head; 8]).try_for_each(|head| {
+        let outputs = normals(head.outputs(), 1.0, &mut rng);
+        check(head, &outputs, batch(head, &outputs).row(1), &mut rng)
+    })
+}
+
+/// `add` must add `WEIGHT` times the `expected` slope to what is there already.
+#[track_caller]
+fn assert_adds(head: &Head, expected: &[f32], add: impl FnOnce(&mut [f32])) {
+    let mut slopes = vec![1.0; expected.len()];
+    add(&mut slopes);
+    let added: Vec<f32> = slopes.iter().map(|slope| (slope - 1.0) / WEIGHT).collect();
+    assert_close(&added, expected, 1e-4, &format!("{head:?}: slope"));
+}
+
+#[test]
+fn log_probabilities_and_their_slopes() -> Outcome {
+    each(heads(), |head, outputs, ours, rng| {
+        let (action, point) = match head {
+            Head::Gaussian { size, .. } => (normals(*size, 1.0, rng), None),
+            Head::Categorical { counts } => {
+                let action: Vec<f32> =
+                    counts.iter().map(|&count| rng.below(count) as f32).collect();
+                let one_hot = |(&count, &choice)| {
+                    (0..count).map(move |i: usize| f32::from(i as f32 == choice))
+                };
+                let point: Vec<f32> = counts.iter().zip(&action).flat_map(one_hot).collect();
+                (action, Some(point))
+            }
+        };
+        let point = tensor(point.as_ref().unwrap_or(&action))?;
+        let (value, slope) = differentiate(outputs, |x| Formula::new(head, x)?.log_prob(&point))?;
+        assert_close(&[ours.log_prob(&action)], &[value], 1e-4, "log-probability");
+        assert_adds(head, &slope, |slopes| ours.add_log_prob_slope(&action, WEIGHT, slopes));
+        Ok(())
+    })
+}
+
+#[test]
+fn entropies_and_their_slopes() -> Outcome {
+    each(heads(), |head, outputs, ours, _| {
+        let (value, slope) = differentiate(outputs, |x| Formula::new(head, x)?.entropy())?;
+        assert_close(&[ours.entropy()], &[value], 1e-4, "entropy");
+        assert_adds(head, &slope, |slopes| ours.add_entropy_slope(WEIGHT, slopes));
+        Ok(())
+    })
+}
+
+#[test]
+fn the_slopes_of_expectations() -> Outcome {
+    each(categoricals(), |head, outputs, ours, rng| {
+        let scores = normals(outputs.len(), 1.0, rng);
+        let (_, slope) = differentiate(outputs, |x| {
+            Formula::new(head, x)?.log_prob(&x.ones_like()?)?.exp()? * tensor(&scores)?
+        })?;
+        assert_adds(head, &slope, |slopes| {
+            ours.add_expectation_slope(|i| scores[i], WEIGHT, slopes)
+        });
+        Ok(())
+    })
+}
+
+#[test]
+fn divergences_and_their_slopes() -> Outcome {
+    each(heads(), |head, outputs, ours, rng| {
+        let old = normals(outputs.len(), 1.0, rng);
+        let (our_old, old) = (batch(head, &old), Formula::new(head, &tensor(&old)?)?);
+        let (value, slope) = differentiate(outputs, |x| Formula::new(head, x)?.kl_from(&old))?;
+        assert_close(&[ours.kl_from(our_old.row(1))], &[value], 1e-4, "divergence");
+        assert_adds(head, &slope, |slopes| ours.add_kl_slope(our_old.row(1), WEIGHT, slopes));
+        Ok(())
+    })
+}
+
+/// The Fisher matrix is the Hessian of the divergence, whose slope is 0 where the two are equal.
+/// So the product is the slope after a tiny step along the vector, over the step's length.
+#[test]
+fn fisher_products() -> Outcome {
+    each(heads(), |head, outputs, ours, rng| {
+        let (vector, length) = (normals(outputs.len(), 1.0, rng), 1e-7);
+        let (old, step) = (Formula::new(head, &tensor(outputs)?)?, (tensor(&vector)? * length)?);
+        let (_, product) =
+            differentiate(outputs, |x| Formula::new(head, &(x + &step)?)?.kl_from(&old)? / length)?;
+        let weighted: Vec<f32> = vector.iter().map(|entry| WEIGHT * entry).collect();
+        assert_adds(head, &product, |slopes| ours.add_fisher_product(&weighted, slopes));
+        Ok(())
+    })
+}
+
+#[test]
+fn squashed_samples_their_densities_and_their_slopes() -> Outcome {
+    each(gaussians(&[false]), |head, outputs, row, rng| {
+        let size = row.probabilities().len();
+        let (noise, pull) = (normals(size, 0.5, rng), normals(size, 1.0, rng));
+        let mut ours = Squashed::new(head);
+        let mut draws = noise.iter().cycle().copied();
+        ours.sample(&[&vec![0.3; outputs.len()], outputs].concat(), || draws.next().unwrap());
+
+        let sample = |x: &Tensor| {
+            let formula = Formula::new(head, x)?;
+            let Formula::Gaussian(mean, deviation) = &formula else { unreachable!() };
+            let raw = (mean + (deviation * tensor(&noise)?)?)?;
+            let stretch = raw.tanh()?.sqr()?.affine(-1.0, 1.0)?.log()?;
+            Result::Ok((raw.tanh()?, (formula.log_prob(&raw)? - stretch)?))
+        };
+        let (action, log_prob) = sample(&tensor(outputs)?)?;
+        assert_close(&ours.actions[size..], &floats(&action)?, 1e-5, "action");
+        assert_close(&ours.log_probs[1..], &floats(&log_prob.sum_all()?)?, 1e-4, "density");
+        let (_, slope) = differentiate(outputs, |x| {
+            let (action, log_prob) = sample(x)?;
+            (action * tensor(&pull)?)? + (log_prob * 0.4)?
+        })?;
+        assert_adds(head, &slope, |slopes| {
+            ours.add_slopes(1, |i| WEIGHT * pull[i], WEIGHT * 0.4, slopes)
+        });
+        Ok(())
+    })
+}
+
+/// The mean of -ln p over samples is the entropy only if they really come from p.
+#[test]
+fn samples_follow_their_distribution() -> Outcome {
+    each(heads(), |head, _, ours, rng| {
+        let mut action = match head {
+            Head::Categorical { counts } => vec![0.0; counts.len()],
+            Head::Gaussian { size, .. } => vec![0.0; *size],
+        };
+        let mut surprise = || {
+            ours.sample(rng, &mut action);
+            -ours.log_prob(&action)
+        };
+        let mean = (0..10_000).map(|_| surprise()).sum::<f32>() / 10_000.0;
+        assert_close(&[mean - ours.entropy()], &[0.0], 0.05, "excess surprise");
+        Ok(())
+    })
+}

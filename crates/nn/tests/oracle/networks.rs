@@ -1,0 +1,177 @@
+//! The fused network against candle, at sizes that fill no vector register evenly.
+
+use swingup_core::{Auto, EnvSpec, Executor, Pool, Rng, Scaler, Space, Stream};
+use swingup_nn::{
+    Activation, Architecture, CandleNetwork, Decision, Input, Mlp, Mode, Network, Policy,
+    PolicyParts, Weights,
+};
+
+use crate::numbers::{Outcome, architecture, assert_close, normals, random_weights};
+
+const SERIAL: Executor = Executor::SERIAL;
+
+/// Runs the second job first, which splits work as threads would.
+struct Backwards;
+
+impl Pool for Backwards {
+    fn join(&self, first: &mut (dyn FnMut() + Send), second: &mut (dyn FnMut() + Send)) {
+        second();
+        first();
+    }
+}
+
+fn architectures() -> Vec<Architecture> {
+    let layers: [&[usize]; 9] =
+        [&[], &[1], &[7], &[64], &[17, 33], &[65, 3], &[130, 97], &[19, 50, 15], &[512, 31]];
+    let ends = [(1, 0, 1, 0), (3, 1, 1, 0), (17, 6, 5, 2), (37, 0, 19, 0), (2, 18, 2, 1)];
+    let mut all = Vec::new();
+    for hidden in layers {
+        for (observations, actions, outputs, free_outputs) in ends {
+            all.extend([Activation::Relu, Activation::Tanh].map(|activation| Architecture {
+                actions,
+                activation,
+                free_outputs,
+                ..architecture(observations, hidden, outputs)
+            }));
+        }
+    }
+    all
+}
+
+/// Everything that a network computes for one batch.
+struct Results {
+    outputs: Vec<f32>,
+    features: Vec<f32>,
+    gradient: Weights,
+    action_slopes: Vec<f32>,
+    tangents: Vec<f32>,
+}
+
+struct Trial {
+    weights: Weights,
+    direction: Weights,
+    observations: Vec<f32>,
+    actions: Vec<f32>,
+    slopes: Vec<f32>,
+    rows: usize,
+}
+
+impl Trial {
+    fn new(shape: &Architecture, rows: usize, rng: &mut Rng) -> Outcome<Self> {
+        Ok(Self {
+            weights: random_weights(shape, rng)?,
+            direction: random_weights(shape, rng)?,
+            observations: normals(rows * shape.observations, 1.0, rng),
+            actions: normals(rows * shape.actions, 1.0, rng),
+            slopes: normals(rows * shape.outputs, 1.0, rng),
+            rows,
+        })
+    }
+
+    fn run(&self, network: &mut dyn Network, executor: Executor) -> Outcome<Results> {
+        let Self { weights, direction, slopes, .. } = self;
+        let input = Input::with_actions(&self.observations, &self.actions);
+        let outputs = network.forward(weights, input, Mode::Train, executor)?.to_vec();
+        let features = network.features(self.rows - 1).to_vec();
+        // The gradient starts full, because a backward pass must replace it and not add to it.
+        let (mut gradient, mut action_slopes) = (direction.clone(), Vec::new());
+        let (mut tangents, mut slopes_alone) = (Vec::new(), Vec::new());
+        network.tangents(weights, direction, &mut tangents, executor)?;
+        network.backward(weights, slopes, None, Some(&mut slopes_alone), executor)?;
+        network.backward(
+            weights,
+            slopes,
+            Some(&mut gradient),
+            Some(&mut action_slopes),
+            executor,
+        )?;
+        assert_eq!(slopes_alone, action_slopes);
+        Ok(Results { outputs, features, gradient, action_slopes, tangents })
+    }
+}
+
+fn compare(trial: &Trial, fused: &mut Mlp) -> Outcome {
+    let shape = trial.weights.architecture();
+    let ours = trial.run(fused, SERIAL)?;
+    let theirs = trial.run(&mut CandleNetwork::new(shape)?, SERIAL)?;
+    let name = |part| format!("{} rows of {shape}: {part}", trial.rows);
+    assert_close(&ours.outputs, &theirs.outputs, 2e-5, &name("outputs"));
+    assert_close(&ours.features, &theirs.features, 2e-5, &name("features"));
+    assert_close(&ours.gradient, &theirs.gradient, 2e-5, &name("gradient"));
+    assert_close(&ours.action_slopes, &theirs.action_slopes, 2e-5, &name("action slopes"));
+
+    // Central differences are no oracle at a kink, but slopes · J v = Jᵀ slopes · v is exact.
+    let terms = || ours.tangents.iter().zip(&trial.slopes).map(|(tangent, slope)| tangent * slope);
+    let error = terms().sum::<f32>() - theirs.gradient.dot(&trial.direction);
+    assert!(error.abs() <= 1e-4 * terms().map(f32::abs).sum::<f32>().max(1.0), "{}", name("J v"));
+    if shape.activation == Activation::Tanh {
+        assert_close(&theirs.tangents, &ours.tangents, 2e-2, &name("tangents"));
+    }
+
+    let split = trial.run(fused, Executor::new(&Backwards, 3))?;
+    let is_same = (split.outputs, split.tangents, split.action_slopes, &*split.gradient)
+        == (ours.outputs, ours.tangents, ours.action_slopes, &*ours.gradient);
+    assert!(is_same, "{}", name("splitting the work changes it"));
+    Ok(())
+}
+
+#[test]
+fn fused_and_candle_agree_on_every_shape() -> Outcome {
+    let mut rng = Stream::new(1).rng();
+    for shape in architectures() {
+        // One network serves batches that grow and shrink, so stale buffers would show.
+        let mut fused = Mlp::new(&shape)?;
+        for rows in [5, 70, 1, 1 + rng.below(70)] {
+            compare(&Trial::new(&shape, rows, &mut rng)?, &mut fused)?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn fused_and_candle_agree_on_every_number_of_rows() -> Outcome {
+    let shape = Architecture { actions: 2, ..architecture(5, &[35, 21], 3) };
+    let (mut fused, mut rng) = (Mlp::new(&shape)?, Stream::new(2).rng());
+    let mut rows = (1..=70).rev().chain([257, 1_001]);
+    rows.try_for_each(|rows| compare(&Trial::new(&shape, rows, &mut rng)?, &mut fused))
+}
+
+/// Both backends share a layout, so only this shows that other programs read the tensors rightly.
+#[test]
+fn named_tensors_are_those_of_a_plain_perceptron() -> Outcome {
+    let shape = architecture(3, &[18, 5], 2);
+    let trial = Trial::new(&shape, 1, &mut Stream::new(3).rng())?;
+    let mut values = trial.observations.clone();
+    for (layer, pair) in trial.weights.tensors().chunks(2).enumerate() {
+        let ((name, size, weight), (.., bias)) = (&pair[0], &pair[1]);
+        assert_eq!((name, size[1]), (&format!("layers.{layer}.weight"), values.len()));
+        let sum = |row: &[f32]| row.iter().zip(&values).map(|(w, x)| w * x).sum::<f32>();
+        let sums = weight.chunks(size[1]).zip(bias).map(|(row, bias)| sum(row) + bias);
+        values = sums.map(|sum| if layer < 2 { sum.tanh() } else { sum }).collect();
+    }
+    assert_close(&trial.run(&mut Mlp::new(&shape)?, SERIAL)?.outputs, &values, 1e-5, "outputs");
+    Ok(())
+}
+
+#[test]
+fn a_policy_folds_batch_normalisation_into_its_layers() -> Outcome {
+    let shape = Architecture { batch_norm: true, ..architecture(3, &[19, 6], 2) };
+    let Trial { mut weights, observations, .. } = Trial::new(&shape, 9, &mut Stream::new(4).rng())?;
+    let (mut network, input) = (CandleNetwork::new(&shape)?, Input::new(&observations));
+    let before = network.forward(&weights, input, Mode::Predict, SERIAL)?.to_vec();
+    network.forward(&weights, input, Mode::Train, SERIAL)?;
+    network.keep_statistics(&mut weights)?;
+    let outputs = network.forward(&weights, input, Mode::Predict, SERIAL)?;
+    assert_ne!(outputs, before, "training has not moved the statistics");
+
+    let (seen, actions) = (Space::unbounded(3), Space::symmetric([1.0; 2]));
+    let scaler = Scaler::new(&seen, false, Auto::Auto, 0.9);
+    let spec = EnvSpec { observations: seen, actions, max_steps: None };
+    let mut policy =
+        Policy::new(PolicyParts::new(&spec, &scaler, &weights, Decision::Deterministic))?;
+    for (observation, outputs) in observations.chunks(3).zip(outputs.chunks(2)) {
+        let expected = [outputs[0].tanh(), outputs[1].tanh()];
+        assert_close(policy.act(observation)?, &expected, 1e-5, "action");
+    }
+    Ok(())
+}
