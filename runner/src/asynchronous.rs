@@ -2,7 +2,7 @@
 //! longest, runs its turn on a snapshot, and applies the gradient without waiting for the others.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -10,9 +10,14 @@ use crossbeam_channel::{Receiver, Sender, bounded};
 use swingup_core::{Episode, Error, Executor, Learner, Metrics, Result, Update, catch_panic};
 use swingup_nn::Policy;
 
+use crate::available_threads;
+use crate::governor::Governor;
 use crate::group::{Crew, Group};
 use crate::supervisor::Supervisor;
 use crate::team::pool;
+
+/// How long no turn must begin before a spare thread takes one.
+const STALL: Duration = Duration::from_millis(2);
 
 /// What a thread tells the supervisor.
 enum Report {
@@ -44,6 +49,9 @@ struct Floor<'a, 'b, L: Learner> {
     claimed: AtomicU64,
     goal: u64,
     is_over: AtomicBool,
+    governor: Mutex<Governor>,
+    /// The threads that the governor wants at work. The others only stand in for stalled ones.
+    active: AtomicUsize,
 }
 
 pub(crate) fn train<L: Learner<Policy = Policy>>(
@@ -54,8 +62,10 @@ pub(crate) fn train<L: Learner<Policy = Policy>>(
 ) -> Result<()> {
     let threads = threads.min(workers.len());
     let pool = pool(threads)?;
-    supervisor.share_time_among(threads);
+    let governor = Governor::new([1, threads], available_threads(), supervisor.tally.steps);
     let floor = Floor {
+        active: AtomicUsize::new(governor.plan()[1]),
+        governor: Mutex::new(governor),
         idle: Queue::new(workers.len()),
         workers: workers.len(),
         reports: Queue::new(4096),
@@ -65,9 +75,10 @@ pub(crate) fn train<L: Learner<Policy = Policy>>(
         supervisor: Mutex::new(supervisor),
     };
     floor.release(workers);
-    let results = pool.broadcast(|_| {
-        let result =
-            catch_panic(|| learner.replica().map_or(Ok(()), |replica| floor.work(replica)));
+    let results = pool.broadcast(|thread| {
+        let result = catch_panic(|| {
+            learner.replica().map_or(Ok(()), |replica| floor.work(thread.index(), replica))
+        });
         floor.is_over.store(true, Relaxed);
         result.map_err(Error::Panic)?
     });
@@ -79,11 +90,14 @@ pub(crate) fn train<L: Learner<Policy = Policy>>(
 
 impl<'a, 'b, L: Learner<Policy = Policy>> Floor<'a, 'b, L> {
     /// One thread's loop.
-    fn work(&self, mut replica: L) -> Result<()> {
+    fn work(&self, thread: usize, mut replica: L) -> Result<()> {
         let mut metrics = Metrics::default();
         let mut patience = Duration::from_millis(20);
         replica.refresh();
         while !self.is_over.load(Relaxed) {
+            if thread >= self.active.load(Relaxed) {
+                self.stand_by(thread, &mut replica);
+            }
             // There is a worker for every thread, unless a checkpoint is holding them.
             let Ok(mut worker) = self.idle.receiver.recv_timeout(Duration::from_millis(10)) else {
                 continue;
@@ -97,7 +111,14 @@ impl<'a, 'b, L: Learner<Policy = Policy>> Floor<'a, 'b, L> {
             self.pass_on_reports(&mut supervisor);
             supervisor.tally.metrics.absorb(&mut metrics);
             let now = Instant::now();
+            let mut governor = self.governor.lock().unwrap_or_else(PoisonError::into_inner);
+            governor.tick(now, supervisor.tally.steps);
+            let [_, active] = governor.plan();
+            if self.active.load(Relaxed) != active {
+                self.active.store(active, Relaxed);
+            }
             if supervisor.is_due(now) {
+                supervisor.share_time_among(active);
                 supervisor.attend(&|| replica.policy())?;
                 if supervisor.wants_checkpoint(now)
                     && !self.checkpoint(&mut supervisor, &mut replica, patience)?
@@ -105,12 +126,25 @@ impl<'a, 'b, L: Learner<Policy = Policy>> Floor<'a, 'b, L> {
                     supervisor.postpone_checkpoint(20 * patience);
                     patience *= 2;
                 }
+                governor.excuse(now.elapsed() / active as u32);
             }
             if supervisor.is_over() {
                 break;
             }
         }
+        replica.refresh();
         Ok(())
+    }
+
+    /// Sleeps until this thread is wanted, or until no turn has begun for a while.
+    fn stand_by(&self, thread: usize, replica: &mut L) {
+        replica.refresh();
+        let mut claimed = None;
+        while thread >= self.active.load(Relaxed) && claimed != Some(self.claimed.load(Relaxed)) {
+            claimed = Some(self.claimed.load(Relaxed));
+            std::thread::sleep(STALL);
+        }
+        replica.refresh();
     }
 
     /// Says whether there were any steps left to take.

@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 
 /// The shortest stretch of training that is timed.
 const WINDOW: Duration = Duration::from_millis(4);
+/// The time that a system may take to move a thread which has just woken to an idle core.
+const WAKING: Duration = Duration::from_millis(20);
 /// The windows between trials, after a change and after many trials that changed nothing.
 const PATIENCE: (u32, u32) = (4, 64);
 
@@ -21,8 +23,10 @@ pub(crate) struct Governor {
     trial: Option<Plan>,
     /// Counts trials, which try each way of changing the plan in turn.
     trials: usize,
-    /// Whether the next window is skipped, while threads wake and caches refill.
-    is_changing: bool,
+    /// Whether the trial has won a window already. One alone may be luck.
+    leads: bool,
+    /// The time to skip before the next window, while threads wake and caches refill.
+    settling: Option<Duration>,
     patience: u32,
     windows_left: u32,
     window: (Instant, u64),
@@ -36,9 +40,10 @@ impl Governor {
             rate: 0.0,
             trial: None,
             trials: 0,
-            is_changing: true,
+            leads: false,
+            settling: Some(WAKING),
             patience: 2 * PATIENCE.0,
-            windows_left: PATIENCE.0,
+            windows_left: 2 * PATIENCE.0,
             window: (Instant::now(), steps),
         }
     }
@@ -47,16 +52,21 @@ impl Governor {
         self.trial.unwrap_or(self.settled)
     }
 
+    /// The threads to keep awake: a trial of fewer sends none to sleep.
+    pub(crate) fn awake(&self) -> usize {
+        self.plan().into_iter().chain(self.settled).fold(1, usize::max)
+    }
+
     /// Call after each update, with the run's steps so far.
     pub(crate) fn tick(&mut self, now: Instant, steps: u64) {
         let elapsed = now.saturating_duration_since(self.window.0);
-        if self.most == [1, 1] || elapsed < if self.is_changing { WINDOW / 8 } else { WINDOW } {
+        if self.most == [1, 1] || elapsed < self.settling.unwrap_or(WINDOW) {
             return;
         }
         let rate = (steps - self.window.1) as f64 / elapsed.as_secs_f64();
         self.window = (now, steps);
         // Against a long window the cost of a change is nothing.
-        if !std::mem::take(&mut self.is_changing) || elapsed >= WINDOW / 2 {
+        if self.settling.take().is_none_or(|settling| elapsed >= 4 * settling) {
             self.judge(rate);
         }
     }
@@ -67,21 +77,28 @@ impl Governor {
     }
 
     fn judge(&mut self, rate: f64) {
-        if let Some(trial) = self.trial.take() {
+        if let Some(trial) = self.trial {
             // Another thread must earn its core, and a plan without it need only keep up.
             let margin = if trial.iter().max() > self.settled.iter().max() { 1.08 } else { 1.0 };
             let wins = rate > self.rate * margin;
+            self.leads = wins && !self.leads;
+            if self.leads {
+                return;
+            }
             self.patience = if wins { PATIENCE.0 } else { (2 * self.patience).min(PATIENCE.1) };
-            (self.windows_left, self.is_changing) = (self.patience, !wins);
+            (self.trial, self.windows_left, self.settling) =
+                (None, self.patience, Some(WINDOW / 8));
             if wins {
                 (self.settled, self.rate) = (trial, rate);
             }
             return;
         }
-        self.rate = if self.rate == 0.0 { rate } else { 0.5 * (self.rate + rate) };
+        self.rate = if self.rate == 0.0 { rate } else { 0.7 * self.rate + 0.3 * rate };
         self.windows_left -= 1;
         if self.windows_left == 0 {
-            (self.trial, self.is_changing) = (Some(self.next_trial()), true);
+            let awake = self.awake();
+            self.trial = Some(self.next_trial());
+            self.settling = Some(if self.awake() > awake { WAKING } else { WINDOW / 8 });
         }
     }
 

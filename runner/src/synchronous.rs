@@ -31,7 +31,7 @@ pub(crate) fn train<L: Learner<Policy = Policy>>(
         let (mut burst, mut before) = (8, Instant::now());
         while !supervisor.is_over() {
             let ([sampling, learning], steps) = (governor.plan(), supervisor.tally.steps);
-            let executor = team.executor(sampling.max(learning));
+            let executor = team.executor(governor.awake());
             // Where sampling pauses changes nothing: a partial rollout just waits for the rest.
             let missing = groups[0].experience.steps_missing() as u64;
             let stride = missing.min(burst).min(supervisor.steps_to_next_mark().div_ceil(workers));

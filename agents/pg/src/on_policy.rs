@@ -296,7 +296,7 @@ impl<M: Method> Learner for OnPolicy<M> {
             self.nets.scaler.refresh();
         }
         if self.asynchronous {
-            update.metrics.record("staleness", self.nets.actor.model.staleness() as f32);
+            update.metrics.record("staleness", self.nets.actor.model.staleness());
         }
         Ok(updates)
     }

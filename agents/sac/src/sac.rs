@@ -9,9 +9,9 @@ use swingup_core::{
     state,
 };
 use swingup_nn::{
-    Algorithm, Critic, Critics, Decision, Deviation, GaussianSettings, Head, Input, Lesson, Mode,
-    Model, ModelBuilder, Network, NetworkSettings, OptimizerSettings, Policy, PolicyParts,
-    SamplingActor, TargetSettings, Valuation, kernels,
+    Algorithm, Critic, Critics, Decision, Deviation, GaussianSettings, Head, Input, Lesson, Model,
+    ModelBuilder, NetworkSettings, OptimizerSettings, Policy, PolicyParts, SamplingActor,
+    TargetSettings, Valuation, kernels,
 };
 use swingup_replay::{Batch, OffPolicy, Replay, ReplaySettings};
 
@@ -87,7 +87,6 @@ impl Algorithm for Sac {
             factor: self.learn_temperature.then(factor).transpose()?,
             now: Choices::new(&head, task.stream("actions").rng()),
             next: Choices::new(&head, task.stream("next actions").rng()),
-            next_network: actor.network.clone(),
             actor,
             head,
             values: Vec::new(),
@@ -105,8 +104,6 @@ pub struct SacLearner {
     settings: Sac,
     head: Head,
     actor: Model,
-    /// Runs the actor's weights on the next observations, beside the actor's own pass.
-    next_network: Box<dyn Network>,
     critics: Critics,
     value: Option<Critic>,
     factor: Option<LearnedFactor>,
@@ -123,30 +120,20 @@ state!(SacLearner: actor, critics, value, factor, now, next);
 impl SacLearner {
     /// Runs the actor on the batch, and finds the critics' targets (2018b, eq. 6; 2018a, eq. 8).
     fn look_ahead(&mut self, batch: &Batch, temperature: f32, executor: Executor) -> Result<()> {
-        let Model { network, weights, .. } = &mut self.actor;
-        let (now, next) = (Input::new(&batch.observations), Input::new(&batch.next_observations));
-        executor.try_both(
-            |executor| {
-                network.forward(weights, now, Mode::Train, executor).map(|o| self.now.set(o))
-            },
-            |executor| match &mut self.value {
-                Some(value) => value.target.predict(next, executor).map(drop),
-                None => {
-                    let outputs = self.next_network.forward(weights, next, Mode::Predict, executor);
-                    outputs.map(|outputs| self.next.set(outputs))
-                }
-            },
-        )?;
+        let next = Input::new(&batch.next_observations);
         self.targets.clear();
         let windows = batch.windows.iter().enumerate();
-        if let Some(values) = self.value.as_ref().map(|value| value.target.outputs()) {
+        if let Some(value) = &mut self.value {
+            let values = value.target.predict(next, executor)?;
             self.targets.extend(windows.map(|(row, window)| window.target(values[row])));
-            return Ok(());
+        } else {
+            self.next.set(self.actor.predict(next, executor)?);
+            let next = Input::with_actions(&batch.next_observations, self.next.actions());
+            self.critics.predict_targets(next, &mut self.values, executor)?;
+            let soft_value = |row| self.next.soft_value(row, &self.values, temperature);
+            self.targets.extend(windows.map(|(row, window)| window.target(soft_value(row))));
         }
-        let next = Input::with_actions(&batch.next_observations, self.next.actions());
-        self.critics.predict_targets(next, &mut self.values, executor)?;
-        let soft_value = |row| self.next.soft_value(row, &self.values, temperature);
-        self.targets.extend(windows.map(|(row, window)| window.target(soft_value(row))));
+        self.now.set(self.actor.forward(Input::new(&batch.observations), executor)?);
         Ok(())
     }
 

@@ -207,7 +207,7 @@ impl Learner for AsyncLearner {
         for worker in experience.workers() {
             update.metrics.record("epsilon", self.exploration.epsilon(worker, steps));
         }
-        update.metrics.record("staleness", self.q.model.staleness() as f32);
+        update.metrics.record("staleness", self.q.model.staleness());
         Ok(1)
     }
 

@@ -104,6 +104,6 @@ pub trait Learner: State + Send + Sync + Sized {
         None
     }
 
-    /// Brings a replica's snapshot up to date with the global state.
+    /// Hands in whatever a replica still holds, and brings its snapshot up to date.
     fn refresh(&mut self) {}
 }

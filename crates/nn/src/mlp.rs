@@ -5,6 +5,7 @@ use swingup_core::{Error, Executor, Result, copy_columns};
 
 use crate::architecture::{Layer, Layout};
 use crate::kernels::{Buffer, Dots, Finish, Product, Start, padded};
+use crate::meter::Meter;
 use crate::network::check_fit;
 use crate::rows::Rows;
 use crate::{Activation, Architecture, Input, Mode, Network, Weights, kernels};
@@ -23,6 +24,7 @@ pub struct Mlp {
     slopes: Vec<Rows>,
     outputs: Vec<f32>,
     scratch: Buffer,
+    meter: Meter,
 }
 
 impl Mlp {
@@ -52,6 +54,7 @@ impl Mlp {
             slopes,
             outputs: Vec::new(),
             scratch: Buffer::default(),
+            meter: Meter::default(),
         }
     }
 
@@ -130,6 +133,16 @@ impl Mlp {
     /// Whether the last pass's rows stay in cache while its gradient is computed piece by piece.
     pub(crate) fn has_small_batch(&self) -> bool {
         self.slopes.iter().all(|slopes| self.rows * slopes.width <= 1 << 16)
+    }
+
+    /// Takes over what [`write_gradient`](Self::write_gradient) needs from another's last pass.
+    pub(crate) fn copy_pass(&mut self, other: &Self) {
+        self.rows = other.rows;
+        let ours = self.activations.iter_mut().chain(&mut self.slopes);
+        for (ours, theirs) in ours.zip(other.activations.iter().chain(&other.slopes)) {
+            let len = other.rows * theirs.stride;
+            ours.values.first(len).copy_from_slice(&theirs.values[..len]);
+        }
     }
 
     /// After a backward pass, writes the gradient of a `span` of the flat buffer that cuts no row.
@@ -219,6 +232,7 @@ impl Network for Mlp {
         check_fit(weights.len() == *len)?;
         let rows = input.rows(architecture)?;
         self.rows = rows;
+        self.meter.add(rows, hidden.iter().chain([&self.layout.last]));
         self.activations[0].place(rows, 0, input.observations, architecture.observations);
         self.activations[0].place(
             rows,
@@ -274,6 +288,12 @@ impl Network for Mlp {
             self.rows > 0 && slopes.len() == self.outputs.len() && weights.len() == self.layout.len,
         )?;
         self.carry_back(weights, slopes, executor);
+        let layers = self.layout.hidden.iter().chain([&self.layout.last]);
+        self.meter.add(self.rows, layers.clone().skip(1));
+        // A pass that wants no action slopes is for a gradient, here or piece by piece.
+        if gradient.is_some() || action_slopes.is_none() {
+            self.meter.add(self.rows, layers);
+        }
         if let Some(gradient) = gradient {
             check_fit(gradient.len() == self.layout.len)?;
             self.write_gradient(slopes, 0..gradient.len(), gradient, executor);
@@ -294,6 +314,7 @@ impl Network for Mlp {
         let Layout { architecture, hidden, last, len } = &*self.layout;
         check_fit(self.rows > 0 && weights.len() == *len && direction.len() == *len)?;
         let rows = self.rows;
+        self.meter.add(2 * rows, hidden.iter().chain([last]));
         // The product rule, layer by layer. The buffers of the slopes are free to hold the result.
         for (index, layer) in hidden.iter().enumerate() {
             let (lower, [this, ..]) = self.slopes.split_at_mut(index) else { continue };

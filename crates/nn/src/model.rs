@@ -183,13 +183,10 @@ impl Model {
             return Ok(());
         }
         self.network.backward(&self.weights, &self.slopes, None, None, executor)?;
-        if let Some(mlp) = self.network.as_fused() {
-            let pieces = |span, piece: &mut [f32]| {
-                mlp.write_gradient(&self.slopes, span, piece, Executor::SERIAL)
-            };
+        if let Some(pass) = self.network.as_fused() {
             self.optimizer.step_in_pieces(
                 &mut self.weights,
-                &pieces,
+                (pass, &self.slopes),
                 &mut self.gradient,
                 rate,
                 executor,
@@ -206,7 +203,7 @@ impl Model {
     }
 
     /// See [`Optimizer::staleness`].
-    pub fn staleness(&self) -> u64 {
+    pub fn staleness(&self) -> f32 {
         self.optimizer.staleness()
     }
 

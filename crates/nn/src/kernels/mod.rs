@@ -8,6 +8,7 @@ mod buffer;
 mod dots;
 mod elementwise;
 mod live;
+mod peak;
 mod product;
 mod step;
 #[cfg(test)]
