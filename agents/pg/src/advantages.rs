@@ -1,4 +1,4 @@
-use swingup_core::{Executor, Experience, Result, Scaler, lambda_returns};
+use swingup_core::{Executor, Experience, Result, Scaler, lambda_returns, mean_and_variance};
 use swingup_nn::{Input, Model, Target};
 
 use crate::on_policy::Nets;
@@ -56,11 +56,8 @@ impl Advantages {
 
     /// The share of the returns' variance that the values explain.
     pub fn explained_variance(&self) -> f32 {
-        let variance = |values: &[f32]| {
-            let mean = values.iter().sum::<f32>() / values.len() as f32;
-            values.iter().map(|value| (value - mean).powi(2)).sum::<f32>()
-        };
-        (1.0 - variance(&self.advantages) / variance(&self.returns)).max(-1.0)
+        let variance = |values| mean_and_variance(values).1;
+        (1.0 - variance(&self.advantages) / variance(&self.returns)).max(-1.0) as f32
     }
 
     /// For a `model` whose first output is a state's value.

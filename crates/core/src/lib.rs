@@ -32,7 +32,7 @@ pub use experience::{Episode, Experience, Observed};
 pub use learner::{Learner, Task, Update};
 pub use metrics::Metrics;
 pub use minibatch::{Shuffler, copy_columns, gather};
-pub use returns::{Window, lambda_returns, standardize};
+pub use returns::{Window, lambda_returns, mean_and_variance, standardize};
 pub use scaler::{Encoder, Normalizer, Scaler};
 pub use schedule::Schedule;
 pub use seed::{Rng, Stream};

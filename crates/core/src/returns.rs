@@ -54,13 +54,27 @@ pub fn lambda_returns(
     }
 }
 
+/// The mean and the variance of some numbers.
+pub fn mean_and_variance(values: &[f32]) -> (f64, f64) {
+    fn mean_of(values: &[f32], term: impl Fn(f64) -> f64) -> f64 {
+        // Eight sums at once, since a single one would wait for each addition.
+        let (chunks, rest) = values.as_chunks::<8>();
+        let add = |sums: [f64; 8], chunk: &[f32; 8]| {
+            std::array::from_fn(|i| sums[i] + term(chunk[i].into()))
+        };
+        let sums = chunks.iter().fold([0.0; 8], add);
+        sums.into_iter().chain(rest.iter().map(|&x| term(x.into()))).sum::<f64>()
+            / values.len() as f64
+    }
+    let mean = mean_of(values, |x| x);
+    (mean, mean_of(values, |x| (x - mean).powi(2)))
+}
+
 /// Shifts and scales `values` to mean 0 and deviation 1. A lone value is left as it is, since it
 /// has no deviation and would be erased.
 pub fn standardize(values: &mut [f32]) {
     if values.len() > 1 {
-        let count = values.len() as f64;
-        let mean = values.iter().map(|&x| f64::from(x)).sum::<f64>() / count;
-        let variance = values.iter().map(|&x| (f64::from(x) - mean).powi(2)).sum::<f64>() / count;
+        let (mean, variance) = mean_and_variance(values);
         let (mean, scale) = (mean as f32, (variance.sqrt() + 1e-8).recip() as f32);
         values.iter_mut().for_each(|x| *x = (*x - mean) * scale);
     }
