@@ -49,3 +49,8 @@ pub mod prelude {
 
     pub use crate::{Random, Run, Trainer};
 }
+
+/// Runs the manual's Rust code as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/usage.md")]
+struct Manual;
