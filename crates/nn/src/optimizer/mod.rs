@@ -236,6 +236,7 @@ impl State for Optimizer {
     fn visit(&mut self, archive: &mut Archive) -> Result<()> {
         let mut steps = self.shared.steps.load(Relaxed);
         archive.field("steps", &mut steps)?;
+        archive.require(steps <= swingup_core::limits::COUNTER)?;
         self.shared.steps.store(steps, Relaxed);
         self.snapshot = steps;
         let mut moment = Weights::zeros(&self.layout.architecture)?;

@@ -1,0 +1,154 @@
+//! Run folders: resuming, lengthening, locking, and never overwriting.
+
+use std::fs;
+
+use crate::place::{Place, SMALL, dqn, ppo};
+
+#[test]
+fn every_algorithm_resumes_in_a_new_process_to_the_same_bits() {
+    let place = Place::new();
+    for algorithm in place.json("list")["algorithms"].as_object().unwrap().keys() {
+        let accepts = |env: &&str| place.run(&format!("config {algorithm} {env}")).code == Some(0);
+        let env = ["pendulum", "cartpole", "cliff-walking"].into_iter().find(accepts).unwrap();
+        let mut settings = format!("{algorithm} {env} {SMALL} --set workers=2");
+        let agent = &place.json(&format!("config {settings}"))["agent"];
+        for (key, small) in [
+            ("replay", "replay.warm_up=30"),
+            ("batch_size", "batch_size=8"),
+            ("rollout", "rollout=3"),
+        ] {
+            if agent.get(key).is_some() {
+                settings += &format!(" --set agent.{small}");
+            }
+        }
+        let (stopped, straight) = (format!("{algorithm}-stopped"), format!("{algorithm}-straight"));
+        place.succeeds(&format!("train {settings} --steps 103 --out {stopped}"));
+        assert_eq!(place.json(&format!("resume {stopped} --steps 200 --threads 1"))["steps"], 200);
+        place.succeeds(&format!("train {settings} --steps 200 --out {straight}"));
+        place.assert_same_policy(&stopped, &straight);
+        assert!(place.logged_steps(&stopped).is_sorted_by(|earlier, later| earlier < later));
+    }
+}
+
+#[test]
+fn a_finished_run_is_left_alone_by_the_same_command_and_by_any_other() {
+    let (place, train) = (Place::new(), format!("train {} --out run", ppo()));
+    let first = place.json(&format!("{train} --steps 100"));
+    let files = || {
+        let names = [
+            "config.toml",
+            "metrics.jsonl",
+            "checkpoint.bin",
+            "policy.safetensors",
+            "best.safetensors",
+            "summary.json",
+            "report.html",
+        ];
+        names.map(|name| place.read(&format!("run/{name}")))
+    };
+    let before = files();
+    assert_eq!(place.json(&format!("{train} --steps 100")), first);
+    place.run("resume run").expect(0, &["finished already"]);
+    place.refuses(&format!("{train} --steps 100 --seed 5"), &["another run", "`seed` is 0, not 5"]);
+    place.refuses(&format!("{train} --steps 200"), &["another run", "resume"]);
+    place.refuses(&format!("train {} --steps 100 --out run", dqn()), &["another run"]);
+    place.refuses("resume run --steps 50", &["100 steps already"]);
+    assert!(files() == before);
+}
+
+#[test]
+fn train_without_a_folder_makes_a_new_one_each_time() {
+    let (place, train) = (Place::new(), format!("train {} --steps 100", ppo()));
+    let folders = [(); 2].map(|()| place.json(&train)["folder"].as_str().unwrap().to_owned());
+    assert_ne!(folders[0], folders[1]);
+    place.assert_same_policy(&folders[0], &folders[1]);
+}
+
+#[test]
+fn a_folder_of_other_files_is_refused_and_untouched() {
+    let (place, train) = (Place::new(), format!("train {} --steps 100", ppo()));
+    for (folder, file, text) in [
+        ("thesis", "notes.txt", "mine"),
+        ("blog", "config.toml", "title = 'mine'"),
+        ("blank", "config.toml", "# mine"),
+        ("backup", "config.toml.old", "mine"),
+    ] {
+        place.write(&format!("{folder}/{file}"), text);
+        place.refuses(&format!("{train} --out {folder}"), &[folder, "choose"]);
+        assert_eq!(place.read(&format!("{folder}/{file}")), text.as_bytes());
+    }
+}
+
+#[test]
+fn a_second_writer_is_locked_out_until_the_first_is_gone() {
+    let (place, train) = (Place::new(), format!("train {} --steps 1e9 --out run", ppo()));
+    let first = place.start(&train).until(|| place.last_step("run") > 0);
+    place.refuses(&train, &["another run is writing"]);
+    place.refuses("resume run", &["another run is writing"]);
+    first.kill();
+    place.succeeds(&format!("resume run --steps {}", place.last_step("run") + 100));
+}
+
+#[test]
+fn an_unwritable_folder_is_named() {
+    let (place, train) = (Place::new(), format!("train {} --steps 100", ppo()));
+    // Permissions do not bind root, but nobody can write below a file or over a folder.
+    place.write("file", "");
+    place.refuses(&format!("{train} --out file/run"), &["file/run"]);
+    place.succeeds(&format!("{train} --out run"));
+    let before = place.read("run/checkpoint.bin");
+    fs::create_dir(place.path("run/checkpoint.bin.partial")).unwrap();
+    place.refuses("resume run --steps 200", &["checkpoint.bin"]);
+    assert!(place.read("run/checkpoint.bin") == before);
+}
+
+#[test]
+fn resume_refuses_what_it_cannot_continue() {
+    let place = Place::new();
+    place.refuses("resume nowhere", &["nowhere", "config.toml"]);
+    assert!(!place.path("nowhere").exists());
+
+    place.succeeds(&format!("train {} --steps 100 --set agent.gamma=0.9 --out run", ppo()));
+    let settings = String::from_utf8(place.read("run/config.toml")).unwrap();
+    place.write("run/config.toml", settings.replace("gamma = 0.9", "gamma = 0.5"));
+    place.refuses("resume run --steps 200", &["`agent.gamma` is 0.9, not 0.5", "--init"]);
+
+    place.write("run/config.toml", settings);
+    fs::remove_file(place.path("run/checkpoint.bin")).unwrap();
+    place.refuses("resume run --steps 200", &["checkpoint.bin", "missing"]);
+}
+
+#[test]
+fn snapshots_are_the_policies_of_shorter_runs() {
+    let (place, train) = (Place::new(), format!("train {}", dqn()));
+    place.succeeds(&format!("{train} --steps 130 --set checkpoint.snapshot_every=60 --out long"));
+    place.succeeds(&format!("{train} --steps 120 --out short"));
+    assert_eq!(fs::read_dir(place.path("long/snapshots")).unwrap().count(), 2);
+    assert!(
+        place.read("long/snapshots/0000000120.safetensors")
+            == place.read("short/policy.safetensors")
+    );
+}
+
+#[test]
+fn init_takes_a_trained_policy_that_resume_no_longer_needs() {
+    let (place, train) = (Place::new(), format!("train {} --steps 100", ppo()));
+    place.succeeds(&format!("{train} --out first"));
+    let frozen = format!("{train} --seed 3 --set agent.learning_rate=1e-20");
+    place.succeeds(&format!("{frozen} --init first --out second"));
+    let value = |run| place.json(&format!("act {run} --obs=1,0,0"))["value"].as_f64().unwrap();
+    assert!((value("second") / value("first") - 1.0).abs() < 0.02);
+
+    place.refuses(&format!("{train} --init first --set network.hidden=[9]"), &["[8]", "[9]"]);
+    place.refuses(&format!("train {} --steps 100 --init first", dqn()), &["the policy sees"]);
+    fs::remove_dir_all(place.path("first")).unwrap();
+    place.succeeds("resume second --steps 200");
+}
+
+#[test]
+fn divergence_exits_with_its_step_and_saves_no_policy() {
+    let place = Place::new();
+    let wild = format!("train {} --steps 1000 --set agent.learning_rate=1e30 --out run", ppo());
+    place.refuses(&wild, &["diverged by step", "learning rate"]);
+    assert!(!place.path("run/policy.safetensors").exists());
+}

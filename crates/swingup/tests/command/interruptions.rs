@@ -1,0 +1,105 @@
+//! Runs that are killed, signalled, or out of disk space.
+
+use std::process::Command;
+use std::time::Duration;
+
+use swingup::core::Stream;
+
+use crate::place::{BINARY, Place, Reply, dqn, ppo};
+
+/// Brings the endless run in `run` to an end, and compares it with one that was never stopped.
+fn assert_ends_as_if_never_stopped(place: &Place, settings: &str) {
+    let steps = (place.last_step("run") / 100 + 2) * 100;
+    place.succeeds(&format!("resume run --steps {steps}"));
+    place.succeeds(&format!("train {settings} --steps {steps} --out straight"));
+    place.assert_same_policy("run", "straight");
+    assert!(place.read("run/best.safetensors") == place.read("straight/best.safetensors"));
+    // No line is missing or there twice, and each tells of the same episodes.
+    let lines = |run| -> Vec<_> {
+        let keys = ["step", "episodes", "updates", "return", "eval_return"];
+        place.metrics(run).iter().map(|line| keys.map(|key| line[key].clone())).collect()
+    };
+    assert_eq!(lines("run"), lines("straight"));
+    assert!(place.logged_steps("run").is_sorted_by(|earlier, later| earlier < later));
+}
+
+#[test]
+fn a_run_killed_at_fifty_moments_ends_with_the_same_bits() {
+    for settings in [dqn(), ppo()] {
+        let (place, mut rng, mut during_a_save) = (Place::new(), Stream::new(1).rng(), 0);
+        // One unchanged command, as a scheduler would rerun it.
+        let command = format!("train {settings} --set checkpoint.every=7 --steps 1e9 --out run");
+        let is_saving = || place.path("run/checkpoint.bin.partial").exists();
+        for kill in 0..50 {
+            let reached = place.last_step("run");
+            let has_advanced = || place.last_step("run") > reached;
+            let running = match kill % 5 {
+                0 => place.start(&command),
+                _ => place.start(&command).until(has_advanced),
+            };
+            std::thread::sleep(Duration::from_micros(rng.below(5_000) as u64));
+            let reply = if kill % 5 == 1 { running.until(is_saving) } else { running }.kill();
+            assert_eq!(reply.code, None, "{}", reply.stderr);
+            during_a_save += u32::from(is_saving());
+        }
+        assert!(during_a_save > 0);
+        assert_ends_as_if_never_stopped(&place, &settings);
+    }
+}
+
+#[test]
+fn a_signal_saves_and_says_how_to_resume() {
+    let (place, settings) = (Place::new(), dqn());
+    let first = format!("train {settings} --steps 1e9 --out run --json");
+    for (signal, command) in [("TERM", &*first), ("INT", "resume run --json")] {
+        let reached = place.last_step("run");
+        let running = place.start(command).until(|| place.last_step("run") > reached + 50);
+        let reply = running.signal(signal).expect(130, &["swingup resume run"]);
+        let summary: serde_json::Value = serde_json::from_str(&reply.stdout).unwrap();
+        assert_eq!(summary["finished"], false);
+        let saved = swingup::nn::Policy::load(place.path("run/policy.safetensors")).unwrap();
+        assert_eq!(summary["steps"], saved.parts().origin.steps);
+    }
+    assert_ends_as_if_never_stopped(&place, &settings);
+}
+
+#[test]
+fn a_signal_stops_a_long_evaluation_too() {
+    let place = Place::new();
+    let endless = "--set env.max_steps=4e9 --set eval.every=100";
+    let running = place.start(&format!("train {} {endless} --steps 1e9 --out run", ppo()));
+    running
+        .until(|| place.last_step("run") >= 80)
+        .signal("TERM")
+        .expect(130, &["swingup resume run"]);
+}
+
+#[test]
+fn a_signal_stops_a_sweep_until_it_is_run_again() {
+    let place = Place::new();
+    place.write(
+        "long.toml",
+        "algorithm = 'a2c'\nenv = 'cartpole'\npreset = false\nsteps = 1e9\nlog.every = 1000",
+    );
+    let (command, run) = ("sweep long.toml --threads 1 --out sweep", "sweep/long/seed-1");
+    let running = place.start(command).until(|| place.last_step(run) > 0);
+    running.signal("TERM").expect(130, &["run the same command again"]);
+    let reached = place.last_step(run);
+    let running = place.start(command).until(|| place.last_step(run) > reached);
+    running.signal("INT").expect(130, &["seed 1: resuming"]);
+}
+
+#[test]
+fn a_full_disk_is_named_and_leaves_the_last_checkpoint_good() {
+    let (place, settings) = (Place::new(), format!("{} --set network.hidden=[64,64]", dqn()));
+    place.succeeds(&format!("train {settings} --steps 100 --out run"));
+    let before = place.read("run/checkpoint.bin");
+    // A limit on the size of files fails a write as a full disk does, and binds root too.
+    let script = "trap '' XFSZ; ulimit -f 60; exec \"$0\" resume run --steps 200";
+    let mut shell = Command::new("sh");
+    let output = shell.args(["-c", script, BINARY]).current_dir(place.path("")).output().unwrap();
+    Reply::from(output).expect(2, &["checkpoint.bin", "too large"]);
+    assert!(place.read("run/checkpoint.bin") == before);
+    assert!(!place.path("run/checkpoint.bin.partial").exists());
+    assert_ends_as_if_never_stopped(&place, &settings);
+}

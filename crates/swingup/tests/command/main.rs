@@ -1,0 +1,13 @@
+//! The `swingup` command as users meet it, and the readers of its files.
+
+mod commands;
+mod damage;
+mod folders;
+#[cfg(unix)]
+mod interruptions;
+mod mutations;
+mod place;
+mod policy_file;
+mod settings;
+mod stored;
+mod sweeps;

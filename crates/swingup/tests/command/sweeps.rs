@@ -1,0 +1,73 @@
+//! Sweeps: their verdicts, and running one again.
+
+use std::fs;
+
+use crate::place::Place;
+
+const SWEEP: &str = "sweep pair.toml --threads 2";
+
+/// Every CartPole episode lasts five steps or more, so the score is the time limit.
+fn place(target: u32) -> Place {
+    let place = Place::new();
+    let experiment = format!(
+        "algorithm = 'a2c'\nenv = 'cartpole'\npreset = false\nsteps = 200\nnetwork.hidden = [8]\n\
+         experiment = {{ seeds = 2, target = {target} }}\n\
+         variants.short.env = {{ max_steps = 3 }}\nvariants.long.env = {{ max_steps = 5 }}\n"
+    );
+    place.write("pair.toml", experiment);
+    place
+}
+
+#[test]
+fn the_verdict_is_the_exit_code() {
+    let verdict = place(3).json(SWEEP);
+    assert_eq!(
+        (&verdict["passed"], &verdict["variants"][1]["scores"]),
+        (&true.into(), &[5.0, 5.0].into())
+    );
+    let text = place(4).run(SWEEP).expect(1, &[]).stdout;
+    assert!(text.contains("Target missed: short has a median score of 3.0 against 4"), "{text}");
+}
+
+#[test]
+fn a_sweep_run_again_skips_finished_runs_and_resumes_the_others() {
+    let place = place(3);
+    place.succeeds(SWEEP);
+    let policy = |run: &str| place.read(&format!("runs/pair/{run}/policy.safetensors"));
+    let before = ["short/seed-2", "long/seed-1"].map(policy);
+    assert!(policy("short/seed-1") != before[0]);
+    fs::remove_file(place.path("runs/pair/short/seed-2/summary.json")).unwrap();
+    fs::remove_dir_all(place.path("runs/pair/long/seed-1")).unwrap();
+
+    let says = [
+        "short, seed 1: skipped",
+        "short, seed 2: resuming",
+        "long, seed 1: score",
+        "long, seed 3: score",
+    ];
+    place.run(&format!("{SWEEP} --seeds 3")).expect(0, &says);
+    assert!(["short/seed-2", "long/seed-1"].map(policy) == before);
+    assert!(place.path("runs/pair/report.html").exists() && !place.path("runs/pair-2").exists());
+}
+
+#[test]
+fn a_sweep_never_claims_runs_of_other_settings_or_another_build() {
+    let place = place(3);
+    place.succeeds(SWEEP);
+    let changed = format!("{SWEEP} --set agent.gamma=0.5");
+    place.refuses(&format!("{changed} --out runs/pair"), &["agent.gamma", "another folder"]);
+    let reply = place.run(&changed).expect(0, &["Leaving runs", "pair-2"]);
+    assert!(!reply.stderr.contains("skipped"));
+
+    place.write("runs/pair/build.txt", "swingup 0.0.1 00000000 on 2 threads\n");
+    place.refuses(&format!("{SWEEP} --out runs/pair"), &["another build"]);
+}
+
+#[test]
+fn a_slip_in_any_variant_is_found_before_the_first_runs() {
+    let place = place(3);
+    let text = String::from_utf8(place.read("pair.toml")).unwrap();
+    place.write("pair.toml", text + "variants.long.agent.gama = 0.5");
+    place.refuses(SWEEP, &["`long`", "did you mean `agent.gamma`"]);
+    assert!(!place.path("runs").exists());
+}
