@@ -1,9 +1,11 @@
-//! Once warmed up, the fused backend never calls the allocator.
+//! Once warmed up, the fused backend never calls the allocator, and checkpoints copy nothing large.
 
 use allocation_counter::measure;
 use swingup::core::{Executor, Metrics, Stream};
+use swingup::envs::CartPole;
 
 use crate::cases::each;
+use crate::plan::{Plan, in_folder};
 use crate::rig::rig;
 
 #[test]
@@ -43,4 +45,20 @@ fn a_policy_allocates_nothing_after_its_first_call() {
             assert_eq!(measure(sample).count_total, 0);
         },
     );
+}
+
+/// Only this thread is measured, and it is the one that loads, and saves at the end.
+#[test]
+fn saving_and_restoring_a_memory_makes_no_copy_of_it() {
+    let plan = Plan::new("dqn", CartPole::default).set(
+        "network.hidden = [4]; agent.replay.capacity = 300_000; agent.replay.updates_per_step = 1e-4; \
+         agent.replay.prioritized = true",
+    );
+    let folder = tempfile::tempdir().unwrap();
+    for steps in ["steps = 300_000", "steps = 300_100"] {
+        let session = plan.clone().set(steps).session().unwrap();
+        let most = measure(|| _ = session.run(in_folder(folder.path())).unwrap()).bytes_max;
+        let saved = folder.path().join("checkpoint.bin").metadata().unwrap().len();
+        assert!(most < saved / 8, "it took {most} bytes for a checkpoint of {saved}");
+    }
 }

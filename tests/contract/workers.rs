@@ -1,5 +1,6 @@
 //! Workers that are many, slow or forgetful.
 
+use std::fs::{self, File};
 use std::ops::ControlFlow;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -115,15 +116,19 @@ fn a_stalled_worker_holds_up_no_other_and_its_gradient_is_stale() {
 }
 
 #[test]
-fn an_environment_that_cannot_save_restarts_its_episode() {
+fn an_environment_that_cannot_save_restarts_its_episode_and_the_log_says_so() {
     each(
         |case| case.variant.is_empty(),
         |case| {
             let (plan, folder) =
                 (watched(case, || || ()).set("workers = 1"), tempfile::tempdir().unwrap());
             plan.clone().set("steps = 107").run_with(in_folder(folder.path())).unwrap();
-            let summary =
-                plan.set("steps = 200").run_with(in_folder(folder.path())).unwrap().summary;
+            let log = folder.path().join("log");
+            let logger =
+                tracing_subscriber::fmt().with_writer(File::create(&log).unwrap()).finish();
+            let resume = || plan.set("steps = 200").run_with(in_folder(folder.path()));
+            let summary = tracing::subscriber::with_default(logger, resume).unwrap().summary;
+            assert!(fs::read_to_string(log).unwrap().contains("cannot save its state"));
             // Seven steps are abandoned, and join no other episode's return.
             assert_eq!((summary.episodes, summary.recent_return), (19, Some(10.0)));
         },
