@@ -120,7 +120,9 @@ fn skipping_zeros_changes_no_sum() {
     for (kernels, rows) in every_width().into_iter().flat_map(|k| [1, 5, 13].map(|rows| (k, rows)))
     {
         let (depth, stride, columns) = (600, 608, 80);
-        let is_live = |at: usize| at % stride < depth && at % stride % 3 != 0 && at % 7 != 0;
+        let is_live = |at: usize| {
+            at % stride < depth && !(at % stride).is_multiple_of(3) && !at.is_multiple_of(7)
+        };
         let thin = |(at, x): (usize, f32)| if is_live(at) { x } else { 0.0 };
         let a: Vec<f32> = random(rows * stride, 1).into_iter().enumerate().map(thin).collect();
         let b = random(depth * columns, 2);

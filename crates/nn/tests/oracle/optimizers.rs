@@ -29,7 +29,7 @@ fn follow<F: FnMut(&mut Vec<f32>, &[f32]) -> Outcome>(
             optimizer.step(weights, &gradient, RATE, Executor::SERIAL);
             step(&mut expected, &gradient)?;
             assert_close(weights, &expected, 1e-5, &format!("step {turn}: weights"));
-            assert_eq!(optimizer.staleness(), u64::from(is_asynchronous && turn > 0));
+            assert_eq!(optimizer.staleness(), f32::from(is_asynchronous && turn > 0));
         }
     }
     Ok(())
