@@ -218,7 +218,7 @@ impl Optimizer {
     }
 
     fn next_rule(&self, rate: f32, shrink: f32) -> Rule {
-        let step = self.snapshot + self.holding as u64 + 1;
+        let step = self.shared.steps.load(Relaxed) + self.holding as u64 + 1;
         let OptimizerSettings { kind, beta1, beta2, rmsprop_decay, epsilon, .. } = self.settings;
         let rule = Rule { kind, rate, shrink, beta1, beta2: rmsprop_decay, epsilon };
         if kind != OptimizerKind::Adam {
