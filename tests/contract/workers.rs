@@ -45,14 +45,18 @@ fn is_asynchronous(case: &Case) -> bool {
     case.variant.is_empty() && case.short_run().session().unwrap().is_asynchronous()
 }
 
-/// The highest staleness in any line of the run's metrics.
-fn most_staleness(plan: &Plan, options: RunOptions) -> f64 {
+/// The highest staleness in any line of the run's metrics, which stops once that `is_enough`.
+fn most_staleness(plan: &Plan, options: RunOptions, is_enough: impl Fn(f64) -> bool + Sync) -> f64 {
     let mut most = None::<f64>;
     let hook = |progress: &Progress| {
         for (_, staleness) in progress.metrics.iter().filter(|(name, _)| *name == "staleness") {
             most = Some(staleness.max(most.unwrap_or(0.0)));
         }
-        ControlFlow::Continue(())
+        if most.is_some_and(&is_enough) {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     };
     plan.run_with(RunOptions { hook: Some(Box::new(hook)), ..options }).unwrap();
     most.expect("staleness is not logged")
@@ -69,8 +73,11 @@ fn all_asynchronous_workers_advance_on_fewer_threads() {
                 all.lock().unwrap().push(count.clone());
                 move || _ = count.fetch_add(1, SeqCst)
             });
-            let staleness =
-                most_staleness(&plan.set("workers = 8; steps = 4_000"), on_threads(threads));
+            let staleness = most_staleness(
+                &plan.set("workers = 8; steps = 4_000"),
+                on_threads(threads),
+                |_| false,
+            );
             let mut steps: Vec<_> =
                 counts.lock().unwrap().iter().map(|count| count.load(SeqCst)).collect();
             steps.retain(|&steps| steps > 0);
@@ -106,10 +113,12 @@ fn a_stalled_worker_holds_up_no_other_and_its_gradient_is_stale() {
             }
         });
         // Checkpoints fall due during the stall, and must not make the others wait it out.
-        let plan = plan.set("workers = 4; steps = 20_000; log.every = 5; checkpoint.every = 1_500");
+        let plan =
+            plan.set("workers = 4; steps = 2_000_000; log.every = 5; checkpoint.every = 1_500");
         let folder = tempfile::tempdir().unwrap();
+        let options = RunOptions { threads: 2, ..in_folder(folder.path()) };
         let staleness =
-            most_staleness(&plan, RunOptions { threads: 2, ..in_folder(folder.path()) });
+            most_staleness(&plan, options, |most| most > 0.0 && shared.was_overtaken.load(SeqCst));
         assert!(shared.was_overtaken.load(SeqCst), "the others waited");
         assert!(staleness > 0.0);
     });

@@ -6,7 +6,7 @@
 //! let run = Trainer::new(Ppo::default(), CartPole::default).seed(1).train(20_000)?;
 //! let mut policy = run.policy().clone();
 //! println!("push: {:?}", policy.act(&[0.0, 0.0, 0.1, 0.0])?);
-//! # swingup::Result::Ok(())
+//! # Ok::<(), swingup::Error>(())
 //! ```
 //!
 //! [`Trainer`] runs an algorithm on an environment from Rust. [`Registry`] maps names to both,

@@ -24,7 +24,7 @@ use crate::{Config, Run, registry};
 /// trainer().out(folder).train(2_000)?;
 /// let longer = trainer().resume(folder, 4_000)?;
 /// assert_eq!(longer.summary().steps, 4_000);
-/// # swingup::Result::Ok(())
+/// # Ok::<(), swingup::Error>(())
 /// ```
 pub struct Trainer<'a, A> {
     algorithm: A,
