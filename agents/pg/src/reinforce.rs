@@ -87,6 +87,7 @@ impl Algorithm for Reinforce {
             batch: empty,
             estimates: Advantages::default(),
             average: f32::NAN,
+            usual_rows: f32::NAN,
         })
     }
 }
@@ -147,9 +148,11 @@ pub struct ReinforceMethod {
     estimates: Advantages,
     /// The moving average, in the environment's units; NaN before the first update.
     average: f32,
+    /// A moving average of the steps in earlier batches; NaN before the first update.
+    usual_rows: f32,
 }
 
-state!(ReinforceMethod: trails, average);
+state!(ReinforceMethod: trails, average, usual_rows);
 
 impl Method for ReinforceMethod {
     fn horizon(&self) -> usize {
@@ -166,13 +169,20 @@ impl Method for ReinforceMethod {
             return Ok(0);
         }
         self.credit(nets, update)?;
+        // The gradient is a sum over steps. A mean over this batch's own would shrink long
+        // episodes, and so maximise the return for each step instead of the return.
+        let rows = self.batch.rows() as f32;
+        let usual_rows = if self.usual_rows.is_nan() { rows } else { self.usual_rows };
+        self.usual_rows = usual_rows + 0.1 * (rows - usual_rows);
+        let weight = rows / usual_rows;
+        let entropy_weight = weight * self.settings.entropy_weight;
         let Advantages { returns, advantages, .. } = &self.estimates;
         let losses = nets.step(None, returns, update, |row, policy, slopes| {
             policy_gradient(
                 policy,
                 self.batch.action(row),
-                advantages[row],
-                self.settings.entropy_weight,
+                weight * advantages[row],
+                entropy_weight,
                 slopes,
             )
         })?;
@@ -240,6 +250,44 @@ impl ReinforceMethod {
             Baseline::MovingAverage => average,
         };
         advantages.iter_mut().for_each(|advantage| *advantage -= scale * baseline);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use swingup_core::{EnvSpec, Space, Step};
+
+    use super::*;
+
+    /// The first action pays 1 at once, or 2 after ten steps: less for each step, but more.
+    #[test]
+    fn it_maximises_the_return_and_not_the_return_for_each_step() -> Result<()> {
+        let spec = EnvSpec {
+            observations: Space::discrete(2),
+            actions: Space::discrete(2),
+            max_steps: None,
+        };
+        let network = NetworkSettings { hidden: Vec::new(), ..NetworkSettings::default() };
+        let settings = Reinforce {
+            gamma: 1.0,
+            baseline: Baseline::None,
+            learning_rate: 0.01.into(),
+            ..Reinforce::default()
+        };
+        let mut agent = settings.agent(spec, &network, 1)?;
+        for _ in 0..2_000 {
+            let (length, pay) = if agent.act(&[0.0])?[0] == 0.0 { (1, 1.0) } else { (10, 2.0) };
+            for step in 1..=length {
+                let ends = step == length;
+                agent.observe(Step::new(if ends { pay } else { 0.0 }, ends), &[1.0])?;
+                agent.update()?;
+                if !ends {
+                    agent.act(&[1.0])?;
+                }
+            }
+        }
+        assert!(agent.policy()?.probabilities(&[0.0])?.is_some_and(|chances| chances[1] > 0.9));
         Ok(())
     }
 }

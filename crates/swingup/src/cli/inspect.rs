@@ -43,7 +43,7 @@ pub(super) fn eval(
     let (mean, deviation, length) = (result.mean_return(), result.deviation(), result.mean_length);
     Ok(Answer::new(
         format!(
-            "mean return {mean:.1} (deviation {deviation:.1}) over {episodes} episodes of {}, {length:.1} steps long",
+            "mean return {mean:.2} (deviation {deviation:.2}) over {episodes} episodes of {}, {length:.1} steps long",
             env.header.name
         ),
         json!({ "mean_return": mean, "deviation": deviation, "episodes": episodes, "mean_length": length, "returns": result.returns }),

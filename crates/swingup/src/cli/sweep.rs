@@ -17,7 +17,7 @@ use crate::bundled::EXPERIMENTS;
 use crate::config::names;
 use crate::experiment::Experiment;
 use crate::experiment::sweep::{Ending, Job, Sweep, Watcher};
-use crate::experiment::verdict::{Results, Row, Verdict};
+use crate::experiment::verdict::{Results, Row, Verdict, figure};
 use crate::run::{Found, REPORT, open_run, write_page};
 
 impl Watcher for Display {
@@ -137,16 +137,13 @@ fn choose_folder(
 /// The results as a Markdown table.
 fn table(verdict: &Verdict) -> String {
     let cells = |row: &Row| {
-        let scores: Vec<_> = row
-            .scores
-            .iter()
-            .map(|score| score.map_or("none".into(), |score| format!("{score:.1}")))
-            .collect();
+        let scores: Vec<_> =
+            row.scores.iter().map(|score| score.map_or("none".into(), figure)).collect();
         let whole = |number: f64| {
             if number.is_finite() { HumanCount(number as u64).to_string() } else { String::new() }
         };
         let target = row.target.map_or(String::new(), |target| target.to_string());
-        let (median, seconds) = (format!("{:.1}", row.median), format!("{:.2}", row.train_seconds));
+        let (median, seconds) = (figure(row.median), format!("{:.2}", row.train_seconds));
         [
             row.name.clone(),
             median,

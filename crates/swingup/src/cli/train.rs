@@ -13,6 +13,7 @@ use toml::Table;
 use super::progress::Display;
 use super::{Answer, INTERRUPTED, default_folders, quoted, stop_flag};
 use crate::config::text;
+use crate::experiment::verdict::figure;
 use crate::run::{Claim, Found, REPORT};
 use crate::{Config, Registry, Run};
 
@@ -107,7 +108,8 @@ fn carry_out(
 
 pub(super) fn describe(summary: &Summary) -> String {
     let Summary { steps, train_seconds, steps_per_second, .. } = *summary;
-    let score = summary.score.map_or(String::new(), |score| format!("score {score:.1} after "));
+    let score =
+        summary.score.map_or(String::new(), |score| format!("score {} after ", figure(score)));
     format!(
         "{score}{} steps in {train_seconds:.2} s ({} steps/s)",
         HumanCount(steps),

@@ -143,8 +143,8 @@ impl Config {
             take(layer, absent);
             layer.insert(absent.into(), 0.into());
         }
-        let mut header =
-            overlay(&Header::default(), &split_off::<Header>(&mut layers), "", &|_| String::new())?;
+        let headers = split_off::<Header>(&mut layers);
+        let mut header = overlay(&Header::default(), &headers, "", &|_| String::new())?;
         if header.algorithm.is_empty() {
             return Err(Error::setting(
                 "algorithm",
@@ -153,6 +153,12 @@ impl Config {
         }
         let algorithm = registry.find_algorithm(&header.algorithm)?;
         header.algorithm = algorithm.name.into();
+        if algorithm.fields.is_empty() {
+            // A baseline can join any experiment, whatever settings its other variants share.
+            agents.drain(
+                ..headers.iter().rposition(|layer| layer.contains_key("algorithm")).unwrap_or(0),
+            );
+        }
 
         let common = [Header::fields(), RunSettings::fields()].concat();
         let keys = [

@@ -76,6 +76,11 @@ impl Claim {
     }
 }
 
+/// A score as text, with more decimals if it is small.
+pub(crate) fn figure(value: f64) -> String {
+    format!("{value:.*}", if value.abs() < 10.0 { 2 } else { 1 })
+}
+
 /// The results of one variant.
 #[derive(Serialize)]
 pub(crate) struct Row {
@@ -126,7 +131,7 @@ impl Results<'_> {
         }
         let with_target = || variants.iter().filter_map(|row| Some((row, row.target?)));
         let describe = |(row, target): (&Row, f64)| {
-            format!("{} has a median score of {:.1} against {target}", row.name, row.median)
+            format!("{} has a median score of {} against {target}", row.name, figure(row.median))
         };
         let missed: Vec<_> =
             with_target().filter(|(row, target)| row.median < *target).map(describe).collect();
@@ -183,10 +188,7 @@ impl Results<'_> {
                             return Ok(None);
                         };
                         let value = self.median(variant, claim.measure)?;
-                        figures.push(format!(
-                            "{name}: {value:.*}",
-                            if value.abs() < 100.0 { 2 } else { 1 }
-                        ));
+                        figures.push(format!("{name}: {}", figure(value)));
                         value
                     }
                 };
