@@ -89,7 +89,8 @@ impl Governor {
             (self.trial, self.windows_left, self.settling) =
                 (None, self.patience, Some(WINDOW / 8));
             if wins {
-                (self.settled, self.rate) = (trial, rate);
+                // What has helped once is tried again next.
+                (self.settled, self.rate, self.trials) = (trial, rate, self.trials - 1);
             }
             return;
         }
