@@ -6,6 +6,8 @@ use std::path::Path;
 
 use swingup_core::{Archive, Error, Result, State, files, limits};
 
+use crate::tally::Tally;
+
 const SIGNATURE: &[u8; 12] = b"SWINGUP-CKPT";
 const VERSION: u32 = 1;
 const HEADER_BYTES: u64 = 16;
@@ -44,21 +46,42 @@ pub(crate) fn save(path: &Path, settings: &str, state: &mut dyn State) -> Result
     })
 }
 
-/// Checks the whole file, and then gives its settings and restores `state`, if there is one.
-pub(crate) fn load(path: &Path, state: Option<&mut dyn State>) -> Result<String> {
+/// What a checkpoint says of its run.
+#[derive(Clone, Debug)]
+pub struct Saved {
+    /// The settings that it was made with.
+    pub settings: String,
+    /// The steps taken by then.
+    pub steps: u64,
+    /// The episodes ended by then.
+    pub episodes: u64,
+}
+
+/// Checks the whole file, and reads its beginning.
+pub(crate) fn peek(path: &Path) -> Result<Saved> {
     let attempt = || {
-        let mut body = BufReader::new(open_checked(path)?);
-        let size = body.get_ref().limit();
-        let mut archive = Archive::loading(&mut body).of_size(size);
-        let mut settings = Vec::new();
+        let (mut body, mut settings, mut tally) =
+            (BufReader::new(open_checked(path)?), Vec::new(), Tally::default());
+        let mut archive = Archive::loading(&mut body);
         visit_settings(&mut archive, &mut settings)?;
-        if let Some(state) = state {
-            state.visit(&mut archive)?;
-            if body.read(&mut [0])? > 0 {
-                return Err(Error::Format("it holds more state than these settings have".into()));
-            }
+        archive.field("tally", &mut tally)?;
+        let settings = String::from_utf8_lossy(&settings).into_owned();
+        Result::<_>::Ok(Saved { settings, steps: tally.steps, episodes: tally.episodes })
+    };
+    attempt().map_err(Error::in_file(path))
+}
+
+/// Checks the whole file, and then restores `state`.
+pub(crate) fn load(path: &Path, state: &mut dyn State) -> Result<()> {
+    let mut attempt = || {
+        let mut body = BufReader::new(open_checked(path)?);
+        let mut archive = Archive::loading(&mut body);
+        visit_settings(&mut archive, &mut Vec::new())?;
+        state.visit(&mut archive)?;
+        match body.read(&mut [0])? {
+            0 => Ok(()),
+            _ => Err(Error::Format("it holds more state than these settings have".into())),
         }
-        Ok(String::from_utf8_lossy(&settings).into_owned())
     };
     attempt().map_err(Error::in_file(path))
 }

@@ -1,7 +1,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use swingup_core::{Error, Experience, Result, Stream, VecEnv};
-use swingup_nn::Policy;
+use swingup_nn::{Decision, Policy};
 
 use crate::EnvFactory;
 
@@ -84,6 +84,7 @@ impl Evaluator {
         }
         let mut experience = Experience::new(ours, 0..copies, 1);
         let mut actions = vec![0.0; copies * ours.actions.size()];
+        let sample = sample || policy.parts().decision == Decision::Random;
         let mut rng = sample.then(|| stream.named("actions").rng());
         let gamma = f64::from(policy.parts().gamma);
         // Each copy owes a fixed number: taking the first to end would favour short episodes.

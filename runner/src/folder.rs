@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use swingup_core::{Error, Result, State, files, limits};
 use swingup_nn::Policy;
 
-use crate::{Progress, Summary, checkpoint};
+use crate::{Progress, Saved, Summary, checkpoint};
 
 const CHECKPOINT: &str = "checkpoint.bin";
 const METRICS: &str = "metrics.jsonl";
@@ -74,9 +74,9 @@ impl RunFolder {
         summary.map(Some).map_err(io::Error::from).map_err(Error::in_file(&path))
     }
 
-    /// The settings that the checkpoint was made with, if there is one and it is whole.
-    pub fn checkpoint_settings(&self) -> Result<Option<String>> {
-        self.checkpoint()?.map(|path| checkpoint::load(&path, None)).transpose()
+    /// What the checkpoint says of its run, if there is one and it is whole.
+    pub fn saved(&self) -> Result<Option<Saved>> {
+        self.checkpoint()?.map(|path| checkpoint::peek(&path)).transpose()
     }
 
     /// Writes the run's settings, which checkpoints will carry too, and marks it as unfinished.
@@ -104,8 +104,7 @@ impl RunFolder {
 
     /// Restores `state`, and says whether there was a checkpoint.
     pub(crate) fn load(&self, state: &mut dyn State) -> Result<bool> {
-        self.checkpoint()?
-            .map_or(Ok(false), |path| checkpoint::load(&path, Some(state)).map(|_| true))
+        self.checkpoint()?.map_or(Ok(false), |path| checkpoint::load(&path, state).map(|()| true))
     }
 
     pub(crate) fn save(&mut self, state: &mut dyn State) -> Result<()> {

@@ -16,6 +16,7 @@ mod synchronous;
 mod tally;
 mod team;
 
+pub use checkpoint::Saved;
 pub use evaluate::{Evaluation, Evaluator};
 pub use folder::RunFolder;
 pub use session::{EnvFactory, Hook, Outcome, RunOptions, Session};

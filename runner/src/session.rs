@@ -73,7 +73,10 @@ impl Session {
         spec.max_steps = max_steps.or(spec.max_steps);
         let task = Task { spec, workers: settings.workers, seed: settings.seed };
         let mut learner = algorithm.learner(&task, &settings.network)?;
-        init.map_or(Ok(()), |policy| learner.start_from(policy))?;
+        if let Some(trained) = init {
+            learner.start_from(trained)?;
+            trained.parts().check_heir(learner.policy()?.parts())?;
+        }
         let is_asynchronous = learner.replica().is_some();
         check_length(settings, &task, &learner, is_asynchronous)?;
         let batches = if is_asynchronous { settings.workers } else { settings.batches() };

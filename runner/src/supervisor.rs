@@ -3,8 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use swingup_core::{Archive, Result, State, Stream, limits, state};
-use swingup_nn::{Origin, Policy};
+use swingup_core::{Archive, Error, Result, State, Stream, limits, state};
+use swingup_nn::{Decision, Origin, Policy};
 
 use crate::tally::Tally;
 use crate::{Best, Evaluation, Evaluator, Outcome, RunFolder, RunOptions, RunSettings, Summary};
@@ -49,6 +49,8 @@ pub(crate) struct Supervisor<'a> {
     next_heartbeat: Instant,
     next_checkpoint: Instant,
     hook_says_stop: bool,
+    /// The policy that reached `eval.stop_at`. Asynchronous workers train on while it is scored.
+    passed: Option<Policy>,
     /// Whether a stop has cut an evaluation short, which leaves it to the resumed run.
     owes_evaluation: bool,
     line: Vec<(&'static str, f64)>,
@@ -86,6 +88,7 @@ impl<'a> Supervisor<'a> {
             next_heartbeat: now,
             next_checkpoint: now,
             hook_says_stop: false,
+            passed: None,
             owes_evaluation: false,
             line: Vec::with_capacity(64),
         };
@@ -93,6 +96,11 @@ impl<'a> Supervisor<'a> {
             let restored = folder.load(&mut Whole(&mut this.tally, &mut this.marks, crew))?;
             folder.reopen(this.marks.metrics_bytes)?;
             if restored {
+                if this.marks.last_score >= settings.eval.stop_at {
+                    tracing::warn!(
+                        "the run has reached `eval.stop_at`; raise that in its config.toml to go on"
+                    );
+                }
                 this.saved_at = this.tally.steps;
                 if settings.checkpoint.every.given().is_none() {
                     this.postpone_checkpoint(CHECKPOINT_PAUSE.0);
@@ -163,7 +171,9 @@ impl<'a> Supervisor<'a> {
                 .as_ref()
                 .map_or(Ok(()), |folder| folder.save_snapshot(&policy()?, steps))?;
         }
-        if is_due(self.marks.evaluated, settings.eval_every()) {
+        if is_due(self.marks.evaluated, settings.eval_every())
+            && self.marks.last_score < settings.eval.stop_at
+        {
             let started = Instant::now();
             let mut policy = policy()?;
             let stream = Stream::new(settings.seed).named("evaluation");
@@ -180,6 +190,7 @@ impl<'a> Supervisor<'a> {
                     ("eval_discounted_return", evaluation.discounted_return),
                 ]);
             }
+            self.passed = (self.marks.last_score >= settings.eval.stop_at).then(|| policy.clone());
             if settings.eval.best == Best::Evaluation {
                 Self::keep_if_best(
                     &mut self.marks,
@@ -258,9 +269,21 @@ impl<'a> Supervisor<'a> {
 
     /// Saves everything, and scores the policy if the run is finished.
     pub(crate) fn end(mut self, policy: Result<Policy>, crew: &mut dyn State) -> Result<Outcome> {
-        let mut policy = Self::stamp(policy, self.origin, self.tally.steps)?;
+        let last = || Self::stamp(policy, self.origin, self.tally.steps);
+        let mut policy = self.passed.take().map_or_else(last, Ok)?;
         self.attend(&|| Ok(policy.clone()))?;
         self.checkpoint(crew)?;
+        // The length of a run in episodes cannot be known beforehand.
+        if self.is_finished()
+            && self.tally.updates == 0
+            && policy.parts().decision != Decision::Random
+        {
+            return Err(Error::Invalid(format!(
+                "the run ended after {} steps, before its first update, so nothing was learned; \
+                 lengthen it, or shorten the warm-up or the rollout",
+                self.tally.steps
+            )));
+        }
         self.options.folder.as_ref().map_or(Ok(()), |folder| folder.save_policy(&policy))?;
         let (mut score, episodes) = (None, self.settings.eval.final_episodes);
         if self.is_finished() && episodes > 0 {

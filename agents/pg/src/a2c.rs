@@ -23,7 +23,7 @@ macro_rules! advantage_actor_critic {
                 rollout: usize = $rollout => Allowed::BATCH,
                 /// The policy's step size: a number, or { from, to, steps }.
                 learning_rate: Schedule = Schedule::Constant($rate) => Allowed::POSITIVE,
-                /// The critic's; "auto" is the policy's.
+                /// The critic's; "auto" is the policy's, and so is that of a shared trunk.
                 critic_learning_rate: Auto<Schedule> = Auto::Auto => Allowed::POSITIVE,
                 /// The weight of the entropy bonus, against scaled rewards.
                 entropy_weight: f32 = 0.001 => Allowed::NOT_NEGATIVE,

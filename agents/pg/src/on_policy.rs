@@ -318,11 +318,6 @@ impl<M: Method> Learner for OnPolicy<M> {
         let ours = self.policy()?;
         let theirs = policy.hand_over(&self.task.spec, &mut self.nets.scaler)?;
         self.nets.actor.model.start_from(&theirs.actor)?;
-        if theirs.decision != ours.parts().decision {
-            let problem =
-                "must be as it was for the policy, which must come from a policy-gradient method";
-            return Err(swingup_core::Error::setting("agent.gaussian", problem));
-        }
         let trained = theirs.critics.first().filter(|_| theirs.valuation == ours.parts().valuation);
         if let Some((critic, weights)) = self.nets.critic.as_mut().zip(trained) {
             critic.model.start_from(weights)?;

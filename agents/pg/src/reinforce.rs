@@ -238,7 +238,10 @@ impl ReinforceMethod {
             for row in 0..batch.rows() {
                 first = if batch.starts[row] { row } else { first };
                 advantages[row] += returns[first] - returns[row];
-                returns[row] = returns[first];
+                // A critic must stay a value of the state, since time limits bootstrap from it.
+                if settings.baseline != Baseline::Learned {
+                    returns[row] = returns[first];
+                }
             }
         }
         let mean = returns.iter().sum::<f32>() / (scale * batch.rows() as f32);

@@ -232,7 +232,9 @@ impl State for Model {
         self.refresh();
         self.weights.check_sane()?;
         archive.field("weights", &mut self.weights)?;
-        self.optimizer.publish(&self.weights);
+        if archive.is_loading() {
+            self.optimizer.publish(&self.weights);
+        }
         archive.field("optimizer", &mut self.optimizer)
     }
 }

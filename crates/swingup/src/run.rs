@@ -88,38 +88,33 @@ impl Claim {
                 "it holds another run, whose {change}; choose another folder, or lengthen that run with `resume`"
             ));
         }
-        let saved =
-            folder.checkpoint_settings()?.map(|saved| text::parse(saved.as_bytes())).transpose()?;
-        if let Some(change) = saved.as_ref().and_then(|saved| difference(saved, &wanted, true)) {
+        let Some(saved) = folder.saved()? else {
+            return Ok(Self { folder, settings, found: Found::Nothing });
+        };
+        let saved_settings = text::parse(saved.settings.as_bytes())?;
+        if let Some(change) = difference(&saved_settings, &wanted, true) {
             return refuse(format!(
                 "its checkpoint is of a run whose {change}; to change settings, start a new run with `--init`"
             ));
         }
-        let same_length = |earlier: &Table| {
-            ["steps", "episodes"].iter().all(|key| earlier.get(*key) == wanted.get(*key))
-        };
-        let found = match RunFolder::summary(path)? {
-            Some(_)
-                if earlier.as_ref().is_some_and(same_length)
-                    && saved.as_ref().is_some_and(same_length) =>
-            {
-                Found::Finished
-            }
-            Some(Summary { steps, .. }) if (1..steps).contains(&config.run.steps) => {
+        let lengths = [
+            ("steps", saved.steps, config.run.steps),
+            ("episodes", saved.episodes, config.run.episodes),
+        ];
+        for (key, done, total) in lengths {
+            if saved_settings.get(key) != wanted.get(key) && (1..done).contains(&total) {
                 return refuse(format!(
-                    "it has run {steps} steps already, and {} would be the new total",
-                    config.run.steps
+                    "it has run {done} {key} already, and {total} would be the new total"
                 ));
             }
-            Some(Summary { episodes, .. }) if (1..episodes).contains(&config.run.episodes) => {
-                return refuse(format!(
-                    "it has run {episodes} episodes already, and {} would be the new total",
-                    config.run.episodes
-                ));
-            }
-            _ if saved.is_some() => Found::Unfinished,
-            _ => Found::Nothing,
+        }
+        let end = |settings: &Table| {
+            let stop_at = settings.get("eval").and_then(|eval| eval.get("stop_at"));
+            [settings.get("steps"), settings.get("episodes"), stop_at].map(Option::<&_>::cloned)
         };
+        let is_finished =
+            RunFolder::summary(path)?.is_some() && end(&saved_settings) == end(&wanted);
+        let found = if is_finished { Found::Finished } else { Found::Unfinished };
         Ok(Self { folder, settings, found })
     }
 

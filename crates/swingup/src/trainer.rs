@@ -139,7 +139,11 @@ impl<'a, A: Algorithm> Trainer<'a, A> {
         let env = EnvHeader { name, max_steps: self.max_steps };
         env.check("env", Allowed::ANY)?;
         let config = Config {
-            header: Header { algorithm: A::NAME.into(), preset: false, init: String::new() },
+            header: Header {
+                algorithm: A::NAME.into(),
+                preset: false,
+                init: self.init.as_ref().map(fingerprint).unwrap_or_default(),
+            },
             env: EnvConfig { header: env, own: Section { table: own, fields: Vec::new() } },
             agent: Section::of(&self.algorithm)?,
             run,
@@ -150,4 +154,11 @@ impl<'a, A: Algorithm> Trainer<'a, A> {
             None => Run::in_memory(session, self.options),
         }
     }
+}
+
+/// Stands in for the file name of a first policy, so that runs from different ones differ.
+fn fingerprint(policy: &Policy) -> String {
+    let bytes: Vec<u8> =
+        policy.parts().actor.iter().flat_map(|weight| weight.to_le_bytes()).collect();
+    format!("a policy in memory, with checksum {:08x}", crc32fast::hash(&bytes))
 }

@@ -237,14 +237,18 @@ impl State for Optimizer {
         let mut steps = self.shared.steps.load(Relaxed);
         archive.field("steps", &mut steps)?;
         archive.require(steps <= swingup_core::limits::COUNTER)?;
-        self.shared.steps.store(steps, Relaxed);
-        self.snapshot = steps;
+        if archive.is_loading() {
+            self.shared.steps.store(steps, Relaxed);
+            self.snapshot = steps;
+        }
         let mut moment = Weights::zeros(&self.layout.architecture)?;
         for (part, name) in [(FIRST, "first_moment"), (SECOND, "second_moment")] {
             if self.shared.shards.has(part) {
                 self.shared.shards.read(part, &mut moment);
                 archive.field(name, &mut moment)?;
-                self.shared.shards.write(part, &moment);
+                if archive.is_loading() {
+                    self.shared.shards.write(part, &moment);
+                }
             }
         }
         Ok(())

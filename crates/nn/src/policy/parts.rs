@@ -142,6 +142,32 @@ impl PolicyParts {
         Self { valuation, critics: critics.into_iter().cloned().collect(), ..self }
     }
 
+    /// Refuses an `heir` that has taken over these weights, but would read them differently.
+    pub fn check_heir(&self, heir: &Self) -> Result<()> {
+        let reading = |parts: &Self| {
+            let has_values = matches!(parts.valuation, Valuation::Outputs | Valuation::Dueling);
+            (
+                std::mem::discriminant(&parts.decision),
+                parts.decision.head(&parts.spec.actions),
+                has_values,
+            )
+        };
+        if reading(self) != reading(heir) {
+            let problem = "is a policy whose outputs mean something else; use the kind of algorithm and the `agent.gaussian` that it was trained with";
+            return Err(Error::setting("init", problem));
+        }
+        if self.valuation != Valuation::None
+            && (heir.reward_scale / self.reward_scale - 1.0).abs() > 0.01
+        {
+            let problem = format!(
+                "must be \"auto\" or {}, the scale of the policy's values",
+                self.reward_scale
+            );
+            return Err(Error::setting("agent.reward_scale", problem));
+        }
+        Ok(())
+    }
+
     /// Reads the distributions that the actor's outputs describe.
     pub(super) fn distribute(
         &self,

@@ -23,6 +23,9 @@ pub(super) fn train(
     out: Option<PathBuf>,
     threads: usize,
 ) -> Result<Answer> {
+    if let Some(folder) = out.as_ref().filter(|folder| folder.join(RunFolder::CONFIG).exists()) {
+        return take_up(registry, Claim::new(folder, config, false)?, config, folder, threads);
+    }
     // Everything is checked before a folder is made.
     let session = registry.session(config)?;
     let folder = out.map_or_else(
@@ -40,14 +43,23 @@ pub(super) fn resume(
 ) -> Result<Answer> {
     let config =
         Config::resolve(registry, vec![text::read(&folder.join(RunFolder::CONFIG))?, length])?;
-    let claim = Claim::new(folder, &config, true)?;
+    take_up(registry, Claim::new(folder, &config, true)?, &config, folder, threads)
+}
+
+fn take_up(
+    registry: &Registry,
+    claim: Claim,
+    config: &Config,
+    folder: &Path,
+    threads: usize,
+) -> Result<Answer> {
     // Once there is a checkpoint, the policy that the run started from need not exist any more.
     let session = if claim.found == Found::Nothing {
-        registry.session(&config)
+        registry.session(config)
     } else {
-        registry.session_from(&config, None)
+        registry.session_from(config, None)
     };
-    carry_out(claim, session?, &config, folder, threads)
+    carry_out(claim, session?, config, folder, threads)
 }
 
 pub(super) fn bench(registry: &Registry, mut config: Config, threads: usize) -> Result<Answer> {

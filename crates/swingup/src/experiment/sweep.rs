@@ -59,6 +59,11 @@ impl<'a> Sweep<'a> {
             let in_variant = |error| Error::Invalid(format!("in `{}`: {error}", variant.name));
             let config = Config::resolve(registry, [&variant.layers, overrides].concat())
                 .map_err(in_variant)?;
+            if ![0, experiment.plan.first_seed].contains(&config.run.seed) {
+                let problem =
+                    "cannot be set in a sweep; use `--first-seed` or `experiment.first_seed`";
+                return Err(Error::setting("seed", problem));
+            }
             let is_asynchronous = registry.session(&config).map_err(in_variant)?.is_asynchronous();
             let alone_on =
                 variant.threads.or((is_asynchronous || experiment.plan.timed).then_some(threads));

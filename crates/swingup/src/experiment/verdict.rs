@@ -192,7 +192,8 @@ impl Results<'_> {
                         value
                     }
                 };
-                holds &= value < above || above == f64::INFINITY;
+                // Runs that diverged, or lack the measure, may rank last but never first.
+                holds &= value < above;
                 floor = floor.min(value);
             }
         }

@@ -152,3 +152,32 @@ fn divergence_exits_with_its_step_and_saves_no_policy() {
     place.refuses(&wild, &["diverged by step", "learning rate"]);
     assert!(!place.path("run/policy.safetensors").exists());
 }
+
+#[test]
+fn a_run_that_ends_untrained_saves_no_policy_and_can_be_lengthened() {
+    let place = Place::new();
+    let train = "train dqn cartpole --set preset=false --episodes 5 --out run";
+    place.refuses(train, &["before its first update"]);
+    assert!(!place.path("run/policy.safetensors").exists());
+    assert_eq!(place.json("resume run --steps 1100")["steps"], 1100);
+}
+
+#[test]
+fn a_stopped_run_cannot_be_made_shorter_than_it_is() {
+    let place = Place::new();
+    place.succeeds(&format!("train {} --steps 100 --out run", ppo()));
+    fs::remove_file(place.path("run/summary.json")).unwrap();
+    place.refuses("resume run --steps 50", &["100 steps already"]);
+}
+
+#[test]
+fn a_first_policy_that_would_be_misread_is_refused() {
+    let place = Place::new();
+    place.succeeds(&format!("train {} --steps 200 --out values", dqn()));
+    let other_scale =
+        format!("train {} --steps 200 --init values --set agent.reward_scale=7", dqn());
+    place.refuses(&other_scale, &["agent.reward_scale"]);
+    let shape = "cartpole --set preset=false --set network.hidden=[8] --steps 1100";
+    place.succeeds(&format!("train ppo {shape} --out logits"));
+    place.refuses(&format!("train dqn {shape} --init logits"), &["mean something else"]);
+}

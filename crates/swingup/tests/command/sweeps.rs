@@ -23,10 +23,10 @@ fn the_verdict_is_the_exit_code() {
     let verdict = place(3).json(SWEEP);
     assert_eq!(
         (&verdict["passed"], &verdict["variants"][1]["scores"]),
-        (&true.into(), &[5.0, 5.0].into())
+        (&true.into(), &[5.00, 5.00].into())
     );
     let text = place(4).run(SWEEP).expect(1, &[]).stdout;
-    assert!(text.contains("Target missed: short has a median score of 3.0 against 4"), "{text}");
+    assert!(text.contains("Target missed: short has a median score of 3.00 against 4"), "{text}");
 }
 
 #[test]
