@@ -9,7 +9,7 @@ use swingup_nn::{
 };
 
 use crate::advantages::{Advantages, Pass};
-use crate::on_policy::{Blueprint, Method, Nets, OnPolicy, Values, policy_gradient};
+use crate::on_policy::{Blueprint, Method, Nets, OnPolicy, Values, mean_entropy, policy_gradient};
 
 /// A2C and A3C differ only in their schedule, so one declaration serves both.
 macro_rules! advantage_actor_critic {
@@ -129,7 +129,7 @@ impl Method for AdvantageMethod {
             standardize(&mut self.estimates.advantages);
         }
         let Advantages { returns, advantages, .. } = &self.estimates;
-        let losses = nets.step(None, returns, update, |row, policy, slopes| {
+        let losses = nets.step(returns, update, |row, policy, slopes| {
             let worker = experience.workers().start + row / self.rollout;
             let entropy_weight = self.entropy_weights[worker % self.entropy_weights.len()];
             policy_gradient(policy, experience.action(row), advantages[row], entropy_weight, slopes)
@@ -138,7 +138,7 @@ impl Method for AdvantageMethod {
             target.follow(nets.value_model(), update.steps);
         }
         losses.record(update);
-        Nets::record_entropy(&nets.policies, experience.rows(), update);
+        update.metrics.record("entropy", mean_entropy(&nets.policies, experience.rows()));
         Ok(1)
     }
 

@@ -11,7 +11,8 @@ use swingup_nn::{
 };
 
 use crate::a2c::AdvantageMethod;
-use crate::on_policy::{Blueprint, Losses, Method, Nets, OnPolicy, Values, policy_gradient};
+use crate::on_policy::{Blueprint, Method, Nets, OnPolicy, Values, mean_entropy, policy_gradient};
+use crate::side::Losses;
 
 choices! {
     /// What the critic learns.
@@ -183,7 +184,7 @@ impl ActionValueMethod {
             |half| critic.descend(update.steps, half),
         )?;
         Losses { policy, value }.record(update);
-        Nets::record_entropy(policies, experience.rows(), update);
+        update.metrics.record("entropy", mean_entropy(policies, experience.rows()));
         Ok(1)
     }
 

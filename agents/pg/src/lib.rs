@@ -6,6 +6,7 @@ mod advantages;
 mod on_policy;
 mod ppo;
 mod reinforce;
+mod side;
 mod trpo;
 
 pub use a2c::{A2c, A3c};

@@ -7,13 +7,11 @@ use swingup_core::{
     Update, state,
 };
 use swingup_nn::{
-    Decision, Distribution, Distributions, GaussianSettings, Head, Input, Loss, Model,
-    ModelBuilder, NetworkSettings, OptimizerSettings, Policy, PolicyParts, SamplingActor,
-    Valuation,
+    Decision, Distribution, Distributions, GaussianSettings, Head, Model, ModelBuilder,
+    NetworkSettings, OptimizerSettings, Policy, PolicyParts, SamplingActor, Valuation,
 };
 
-/// The weight of the value loss beside the policy's, when one network has both.
-const SHARED_VALUE_WEIGHT: f32 = 0.5;
+use crate::side::{Lesson, Losses, Side};
 
 /// How one algorithm learns from a rollout.
 pub trait Method: State + Clone + Send + Sync {
@@ -56,26 +54,6 @@ pub struct Blueprint<'a> {
     pub asynchronous: bool,
 }
 
-/// A network, and room for a batch of its inputs or outputs. Aligned so that the two never share a cache
-/// line while two threads train them.
-#[derive(Clone)]
-#[repr(align(128))]
-pub struct Side {
-    pub model: Model,
-    pub scratch: Vec<f32>,
-}
-
-state!(Side: model);
-
-impl Side {
-    /// Runs the network on some rows of `inputs`, in order to learn from them.
-    fn forward(&mut self, inputs: &[f32], rows: &[u32], executor: Executor) -> Result<()> {
-        let width = self.model.weights.architecture().observations;
-        swingup_core::gather(inputs, width, rows, &mut self.scratch);
-        self.model.forward(Input::new(&self.scratch), executor).map(drop)
-    }
-}
-
 /// The networks of a method, and the encoded observations that they are learning from.
 #[derive(Clone)]
 pub struct Nets {
@@ -91,88 +69,35 @@ pub struct Nets {
 
 state!(Nets: actor, critic, scaler);
 
-/// The mean losses of a step.
-pub struct Losses {
-    pub policy: f32,
-    pub value: f32,
-}
-
-impl Losses {
-    pub fn record(&self, update: &mut Update) {
-        update.metrics.record("policy_loss", self.policy);
-        update.metrics.record("value_loss", self.value);
-    }
-}
-
 impl Nets {
     /// The model whose first output is a state's value.
     pub fn value_model(&self) -> &Model {
         &self.critic.as_ref().unwrap_or(&self.actor).model
     }
 
-    /// Takes one step on the policy and one on the values, side by side.
-    ///
-    /// It learns from `rows` of the inputs, or else from all rows of the networks' last passes.
-    /// `policy_loss` is given a row and its policy, adds to the policy's slopes, and returns the
-    /// row's loss. Values are drawn toward `returns`.
+    /// Takes one step on the policy and one on the values, side by side, from all rows of the
+    /// networks' last passes. See [`Side::fit_policy`].
     pub fn step(
         &mut self,
-        rows: Option<&[u32]>,
         returns: &[f32],
         update: &Update,
-        mut policy_loss: impl FnMut(usize, Distribution, &mut [f32]) -> f32 + Send,
+        policy_loss: impl FnMut(usize, Distribution, &mut [f32]) -> f32 + Send,
     ) -> Result<Losses> {
-        let Self { actor, critic, inputs, policies, skip, .. } = self;
-        let (inputs, skip, steps) = (&**inputs, *skip, update.steps);
-        let row_at = |index: usize| rows.map_or(index, |rows| rows[index] as usize);
-        let train_actor = |executor: Executor| {
-            if let Some(rows) = rows {
-                actor.forward(inputs, rows, executor)?;
-                policies.set(actor.model.outputs(), skip);
-            }
-            let mut value = 0.0;
-            let policy = actor.model.loss(|index, outputs, slopes| {
-                if skip > 0 {
-                    let loss = Loss::squared(outputs[0], returns[row_at(index)]);
-                    (value, slopes[0]) = (value + loss.value, SHARED_VALUE_WEIGHT * loss.slope);
-                }
-                policy_loss(row_at(index), policies.row(index), &mut slopes[skip..])
-            });
-            actor.model.descend(steps, executor)?;
-            Ok(Losses { policy, value: value / rows.map_or(returns.len(), <[u32]>::len) as f32 })
-        };
-        let Some(critic) = critic else { return { train_actor }(update.executor) };
-        let (losses, value) = update.executor.try_both(train_actor, |executor| {
-            fit_values(critic, inputs, rows, returns, steps, executor)
-        })?;
+        let Self { actor, critic, inputs, policies, .. } = self;
+        let lesson = Lesson { inputs, returns, steps: update.steps };
+        let fit_policy =
+            |executor: Executor| actor.fit_policy(lesson, None, policies, executor, policy_loss);
+        let Some(critic) = critic else { return fit_policy(update.executor) };
+        let (losses, value) = update
+            .executor
+            .try_both(fit_policy, |executor| critic.fit_values(lesson, None, executor))?;
         Ok(Losses { value, ..losses })
-    }
-
-    /// Records the mean entropy of the first `rows` policies.
-    pub fn record_entropy(policies: &Distributions, rows: usize, update: &mut Update) {
-        let total: f32 = (0..rows).map(|row| policies.row(row).entropy()).sum();
-        update.metrics.record("entropy", total / rows as f32);
     }
 }
 
-/// Takes one step of a critic toward `returns`, on `rows` or else on its last pass.
-pub fn fit_values(
-    critic: &mut Side,
-    inputs: &[f32],
-    rows: Option<&[u32]>,
-    returns: &[f32],
-    steps: u64,
-    executor: Executor,
-) -> Result<f32> {
-    rows.map_or(Ok(()), |rows| critic.forward(inputs, rows, executor))?;
-    let loss = critic.model.loss(|index, value, slope| {
-        let loss =
-            Loss::squared(value[0], returns[rows.map_or(index, |rows| rows[index] as usize)]);
-        slope[0] = loss.slope;
-        loss.value
-    });
-    critic.model.descend(steps, executor)?;
-    Ok(loss)
+/// The mean entropy of the first `rows` policies.
+pub fn mean_entropy(policies: &Distributions, rows: usize) -> f32 {
+    (0..rows).map(|row| policies.row(row).entropy()).sum::<f32>() / rows as f32
 }
 
 /// The policy gradient (Williams 1992; Sutton et al. 2000) with an entropy bonus (Mnih et al.

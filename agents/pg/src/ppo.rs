@@ -2,15 +2,17 @@
 
 use swingup_core::settings::Allowed;
 use swingup_core::{
-    Auto, Experience, Result, Schedule, Shuffler, Task, Update, choices, settings, standardize,
-    state,
+    Archive, Auto, Executor, Experience, Result, Schedule, Shuffler, State, Task, Update, choices,
+    settings, standardize, state,
 };
 use swingup_nn::{
-    Algorithm, Distributions, GaussianSettings, Loss, NetworkSettings, OptimizerSettings,
+    Algorithm, Distribution, Distributions, GaussianSettings, Loss, NetworkSettings,
+    OptimizerSettings,
 };
 
 use crate::advantages::{Advantages, Pass};
-use crate::on_policy::{Blueprint, Method, Nets, OnPolicy, Values, entropy_bonus};
+use crate::on_policy::{Blueprint, Method, Nets, OnPolicy, Values, entropy_bonus, mean_entropy};
+use crate::side::{Lesson, Losses, Side};
 
 choices! {
     /// What keeps the new policy near the old one.
@@ -81,13 +83,18 @@ impl Algorithm for Ppo {
             values: if self.shared_trunk { Values::Shared } else { Values::States },
             asynchronous: false,
         };
+        let shuffler = Shuffler::new(task.stream("minibatches"));
         OnPolicy::new(task, network, &blueprint, |nets| PpoMethod {
-            settings: self.clone(),
-            kl_weight: self.kl_weight,
-            shuffler: Shuffler::new(task.stream("minibatches")),
+            improver: Improver {
+                settings: self.clone(),
+                kl_weight: self.kl_weight,
+                shuffler: shuffler.clone(),
+                policies: nets.policies.clone(),
+                advantages: Vec::new(),
+                old_log_probs: Vec::new(),
+            },
             estimates: Advantages::default(),
-            old: nets.policies.clone(),
-            old_log_probs: Vec::new(),
+            critic_shuffler: shuffler,
         })
     }
 }
@@ -114,20 +121,20 @@ fn adapt(weight: f32, kl: f32, target: f32) -> f32 {
 
 #[derive(Clone)]
 pub struct PpoMethod {
-    settings: Ppo,
-    kl_weight: f32,
-    shuffler: Shuffler,
+    improver: Improver,
     estimates: Advantages,
-    /// The policies that made the rollout.
-    old: Distributions,
-    old_log_probs: Vec<f32>,
+    critic_shuffler: Shuffler,
 }
 
-state!(PpoMethod: kl_weight, shuffler);
+impl State for PpoMethod {
+    fn visit(&mut self, archive: &mut Archive) -> Result<()> {
+        self.improver.visit(archive)
+    }
+}
 
 impl Method for PpoMethod {
     fn horizon(&self) -> usize {
-        self.settings.rollout
+        self.improver.settings.rollout
     }
 
     fn learn(
@@ -136,55 +143,113 @@ impl Method for PpoMethod {
         experience: &Experience,
         update: &mut Update,
     ) -> Result<u64> {
-        let Ppo { epochs, batch_size, gae_lambda, objective, entropy_weight, .. } = self.settings;
+        let Self { improver, estimates, critic_shuffler } = self;
+        let Ppo { epochs, batch_size, gae_lambda, objective, target_kl, .. } = improver.settings;
         let rows = experience.rows();
-        self.estimates.assess(nets, experience, (gae_lambda, Pass::Pieces), update.executor)?;
-        update.metrics.record("explained_variance", self.estimates.explained_variance());
-        if self.settings.normalize_advantages {
-            standardize(&mut self.estimates.advantages);
+        estimates.assess(nets, experience, (gae_lambda, Pass::Pieces), update.executor)?;
+
+        // Both networks go through the same minibatches, but neither waits for the other.
+        critic_shuffler.follow(&improver.shuffler);
+        let Nets { actor, critic, inputs, policies: old, .. } = nets;
+        let lesson = Lesson { inputs, returns: &estimates.returns, steps: update.steps };
+        let ((losses, kl), (value, entropy, explained)) = update.executor.try_both(
+            |executor| {
+                improver.improve(actor, lesson, experience, (old, &estimates.advantages), executor)
+            },
+            |executor| {
+                let study = |critic: &mut Side| {
+                    critic.study(lesson, critic_shuffler, (epochs, batch_size), executor)
+                };
+                Ok((
+                    critic.as_mut().map(study).transpose()?,
+                    mean_entropy(old, rows),
+                    estimates.explained_variance(),
+                ))
+            },
+        )?;
+
+        if objective == Objective::AdaptiveKl {
+            improver.kl_weight = adapt(improver.kl_weight, kl, target_kl);
+            update.metrics.record("kl_weight", improver.kl_weight);
         }
-        std::mem::swap(&mut self.old, &mut nets.policies);
+        Losses { value: value.unwrap_or(losses.value), ..losses }.record(update);
+        update.metrics.record("kl", kl);
+        update.metrics.record("entropy", entropy);
+        update.metrics.record("explained_variance", explained);
+        Ok((epochs * rows.div_ceil(batch_size)) as u64)
+    }
+}
+
+/// The policy's side of an update.
+#[derive(Clone)]
+#[repr(align(128))]
+struct Improver {
+    settings: Ppo,
+    kl_weight: f32,
+    shuffler: Shuffler,
+    policies: Distributions,
+    advantages: Vec<f32>,
+    old_log_probs: Vec<f32>,
+}
+
+state!(Improver: kl_weight, shuffler);
+
+impl Improver {
+    /// Algorithm 1's inner loop, from the `old` policies that made the rollout. Gives the mean
+    /// losses, and the last epoch's mean KL divergence.
+    fn improve(
+        &mut self,
+        actor: &mut Side,
+        lesson: Lesson,
+        experience: &Experience,
+        (old, advantages): (&Distributions, &[f32]),
+        executor: Executor,
+    ) -> Result<(Losses, f32)> {
+        let Ppo { epochs, batch_size, objective, entropy_weight, clip, .. } = self.settings;
+        let rows = experience.rows();
+        advantages.clone_into(&mut self.advantages);
+        if self.settings.normalize_advantages {
+            standardize(&mut self.advantages);
+        }
         self.old_log_probs.clear();
         self.old_log_probs
-            .extend((0..rows).map(|row| self.old.row(row).log_prob(experience.action(row))));
-
-        let Advantages { returns, advantages, .. } = &self.estimates;
-        let clip = if objective == Objective::Clipped {
-            self.settings.clip.at(update.steps)
-        } else {
-            f32::INFINITY
+            .extend((0..rows).map(|row| old.row(row).log_prob(experience.action(row))));
+        let (clip, kl_weight) = match objective {
+            Objective::Clipped => (clip.at(lesson.steps), 0.0),
+            Objective::FixedKl | Objective::AdaptiveKl => (f32::INFINITY, self.kl_weight),
         };
-        let kl_weight = if objective == Objective::Clipped { 0.0 } else { self.kl_weight };
-        let (mut kl, mut updates) = (0.0, 0);
+
+        let (mut mean, mut kl) = (Losses { policy: 0.0, value: 0.0 }, 0.0);
+        let share = 1.0 / (epochs * rows.div_ceil(batch_size)) as f32;
         for epoch in 1..=epochs {
             for batch in self.shuffler.batches(rows, batch_size) {
-                let losses = nets.step(Some(batch), returns, update, |row, policy, slopes| {
+                let row_loss = |row: usize, policy: Distribution, slopes: &mut [f32]| {
                     let action = experience.action(row);
                     let ratio = (policy.log_prob(action) - self.old_log_probs[row]).min(20.0).exp();
-                    let surrogate = clipped_surrogate(ratio, advantages[row], clip);
+                    let surrogate = clipped_surrogate(ratio, self.advantages[row], clip);
                     policy.add_log_prob_slope(action, surrogate.slope, slopes);
                     let mut loss = surrogate.value + entropy_bonus(policy, entropy_weight, slopes);
                     if kl_weight > 0.0 {
-                        policy.add_kl_slope(self.old.row(row), kl_weight, slopes);
-                        loss += kl_weight * policy.kl_from(self.old.row(row));
+                        policy.add_kl_slope(old.row(row), kl_weight, slopes);
+                        loss += kl_weight * policy.kl_from(old.row(row));
                     }
                     if epoch == epochs {
-                        kl += policy.kl_from(self.old.row(row)) / rows as f32;
+                        kl += policy.kl_from(old.row(row));
                     }
                     loss
-                })?;
-                losses.record(update);
-                updates += 1;
+                };
+                let losses = actor.fit_policy(
+                    lesson,
+                    Some(batch),
+                    &mut self.policies,
+                    executor,
+                    row_loss,
+                )?;
+                mean.policy += share * losses.policy;
+                mean.value += share * losses.value;
             }
         }
-
-        if objective == Objective::AdaptiveKl {
-            self.kl_weight = adapt(self.kl_weight, kl, self.settings.target_kl);
-            update.metrics.record("kl_weight", self.kl_weight);
-        }
-        update.metrics.record("kl", kl);
-        Nets::record_entropy(&self.old, rows, update);
-        Ok(updates)
+        Ok((mean, kl / rows as f32))
     }
 }
 

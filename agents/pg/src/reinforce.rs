@@ -8,7 +8,7 @@ use swingup_core::{
 use swingup_nn::{Algorithm, GaussianSettings, Input, NetworkSettings, OptimizerSettings};
 
 use crate::advantages::{Advantages, Pass};
-use crate::on_policy::{Blueprint, Method, Nets, OnPolicy, Values, policy_gradient};
+use crate::on_policy::{Blueprint, Method, Nets, OnPolicy, Values, mean_entropy, policy_gradient};
 
 choices! {
     /// What an action is credited with.
@@ -177,7 +177,7 @@ impl Method for ReinforceMethod {
         let weight = rows / usual_rows;
         let entropy_weight = weight * self.settings.entropy_weight;
         let Advantages { returns, advantages, .. } = &self.estimates;
-        let losses = nets.step(None, returns, update, |row, policy, slopes| {
+        let losses = nets.step(returns, update, |row, policy, slopes| {
             policy_gradient(
                 policy,
                 self.batch.action(row),
@@ -187,7 +187,7 @@ impl Method for ReinforceMethod {
             )
         })?;
         losses.record(update);
-        Nets::record_entropy(&nets.policies, self.batch.rows(), update);
+        update.metrics.record("entropy", mean_entropy(&nets.policies, self.batch.rows()));
         Ok(1)
     }
 }

@@ -11,7 +11,8 @@ use swingup_nn::{
 };
 
 use crate::advantages::{Advantages, Pass};
-use crate::on_policy::{Blueprint, Method, Nets, OnPolicy, Values, fit_values, policy_gradient};
+use crate::on_policy::{Blueprint, Method, Nets, OnPolicy, Values, mean_entropy, policy_gradient};
+use crate::side::Lesson;
 
 settings! {
     /// TRPO: the natural gradient step that is as long as a bound on the KL divergence allows.
@@ -121,21 +122,16 @@ impl Method for TrpoMethod {
         let improve_policy = |executor: Executor| {
             self.search.improve(&mut actor.model, &rollout, settings, steps, executor)
         };
-        let fit_critic = |executor: Executor| {
-            let mut loss = 0.0;
-            for _ in 0..settings.epochs {
-                for batch in self.shuffler.batches(rows, settings.batch_size) {
-                    loss = fit_values(critic, inputs, Some(batch), returns, steps, executor)?;
-                }
-            }
-            Ok(loss)
-        };
+        let (lesson, plan) =
+            (Lesson { inputs, returns, steps }, (settings.epochs, settings.batch_size));
+        let fit_critic =
+            |executor: Executor| critic.study(lesson, &mut self.shuffler, plan, executor);
         let (kl, value_loss) = update.executor.try_both(improve_policy, fit_critic)?;
 
         update.metrics.record("kl", kl.unwrap_or(0.0));
         update.metrics.record("step_accepted", kl.is_some().into());
         update.metrics.record("value_loss", value_loss);
-        Nets::record_entropy(policies, rows, update);
+        update.metrics.record("entropy", mean_entropy(policies, rows));
         Ok(1)
     }
 }

@@ -17,6 +17,11 @@ impl Shuffler {
         Self { rng: stream.rng(), order: Vec::new() }
     }
 
+    /// Deals the same batches as `other` from now on.
+    pub fn follow(&mut self, other: &Self) {
+        self.rng.clone_from(&other.rng);
+    }
+
     /// One pass over `rows` rows, in batches of at most `size`. They differ by at most one row, so
     /// that no step is taken on a leftover row or two.
     pub fn batches(&mut self, rows: usize, size: usize) -> impl Iterator<Item = &[u32]> {
