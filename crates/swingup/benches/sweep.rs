@@ -8,7 +8,7 @@ use swingup::core::{Executor, Stream, Task};
 use swingup::nn::{Input, ModelBuilder, OptimizerSettings, arithmetic_done, kernels};
 use swingup::prelude::*;
 use swingup::runner::RunOptions;
-use swingup::{Config, Registry, Result};
+use swingup::{Config, Error, Registry, Result};
 
 const WIDTHS: [&[usize]; 6] =
     [&[30, 30], &[64, 64], &[100, 100], &[256, 256], &[400, 300], &[1024, 1024]];
@@ -149,12 +149,16 @@ fn time_run(
             registry.session(&Config::parse(registry, &settings)?)
         };
         let warm_up = session(1 << 40)?.warm_up();
-        let (session, before) = (session(warm_up + extra), arithmetic_done());
+        let (before, options) =
+            (arithmetic_done(), RunOptions { threads: 1, ..RunOptions::default() });
+        let outcome = session(warm_up + extra).and_then(|session| session.run(options));
         extra *= 2;
-        // A run that is shorter than one rollout is refused.
-        let Ok(session) = session else { continue };
-        let summary = session.run(RunOptions { threads: 1, ..RunOptions::default() })?.summary;
-        if summary.updates > 0 && summary.train_seconds > 0.05 {
+        let summary = match outcome {
+            // A run that is too short for an update is refused.
+            Err(Error::Invalid(_)) if extra < 1 << 24 => continue,
+            outcome => outcome?.summary,
+        };
+        if summary.train_seconds > 0.05 {
             let operations = (arithmetic_done() - before) as f64;
             return Ok(Speed(
                 (summary.steps - warm_up) as f64 / summary.train_seconds,

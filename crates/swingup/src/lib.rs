@@ -52,5 +52,6 @@ pub mod prelude {
 
 /// Runs the manual's Rust code as tests.
 #[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
 #[doc = include_str!("../../../docs/usage.md")]
 struct Manual;
