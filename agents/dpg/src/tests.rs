@@ -1,7 +1,5 @@
 use candle_core::{Device, Tensor, Var};
-use swingup_core::{
-    Copies, Env, Executor, Experience, Learner, Metrics, Space, Stream, Task, Update, VecEnv,
-};
+use swingup_core::{Env, Space, Stream, Task};
 use swingup_envs::probes::Matching;
 use swingup_envs::{CartPole, Pendulum};
 use swingup_nn::{Algorithm, ModelBuilder, NetworkSettings, OptimizerSettings, Policy};
@@ -10,43 +8,9 @@ use swingup_replay::ReplaySettings;
 use crate::learner::policy_slope;
 use crate::*;
 
-/// Trains on `workers` copies of `env`, and shows the learner to `watch` after each rollout.
-fn train_watching<A: Algorithm, E: Env + Clone + Send + 'static>(
-    algorithm: &A,
-    env: E,
-    (workers, steps): (usize, u64),
-    mut watch: impl FnMut(&mut A::Learner, &mut Metrics),
-) -> Policy {
-    let task = Task { spec: env.spec(), workers, seed: 1 };
-    let network = NetworkSettings { hidden: vec![32, 32], ..A::network() };
-    let mut learner = algorithm.learner(&task, &network).unwrap();
-    let copies = Box::new(Copies::new(workers, || env.clone()));
-    let mut envs = VecEnv::new(copies, 0, task.stream("env"), None).unwrap();
-    let mut actor = learner.actor(0..workers);
-    let mut experience = Experience::new(&task.spec, 0..workers, learner.horizon());
-    let mut actions = vec![0.0; workers * task.spec.actions.size()];
-    for step in (0..steps).step_by(workers) {
-        learner.act(&mut actor, envs.observed(), step, &mut actions).unwrap();
-        envs.step(&actions, &mut experience).unwrap();
-        if experience.steps_missing() == 0 {
-            let (steps, metrics) = (step + workers as u64, &mut Metrics::default());
-            let mut update = Update { steps, executor: Executor::SERIAL, metrics };
-            update.run(&mut learner, &experience).unwrap();
-            experience.clear();
-            watch(&mut learner, metrics);
-        }
-    }
-    learner.policy().unwrap()
-}
-
-fn train(algorithm: &impl Algorithm, env: impl Env + Clone + Send + 'static, steps: u64) -> Policy {
-    train_watching(algorithm, env, (1, steps), |_, _| ())
-}
-
-#[track_caller]
-fn assert_near(found: f32, expected: f32, tolerance: f32) {
-    assert!((found - expected).abs() <= tolerance, "{found} is not {expected}");
-}
+#[path = "../../testing.rs"]
+mod testing;
+use testing::{assert_near, train, train_watching};
 
 fn short_warm_up() -> ReplaySettings {
     ReplaySettings { warm_up: 100, ..ReplaySettings::default() }

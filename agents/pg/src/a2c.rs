@@ -9,7 +9,7 @@ use swingup_nn::{
 };
 
 use crate::advantages::{Advantages, Pass};
-use crate::on_policy::{Blueprint, Method, Nets, OnPolicy, Values, mean_entropy, policy_gradient};
+use crate::on_policy::{Method, Nets, OnPolicy, Values, blueprint, mean_entropy, policy_gradient};
 
 /// A2C and A3C differ only in their schedule, so one declaration serves both.
 macro_rules! advantage_actor_critic {
@@ -55,16 +55,8 @@ macro_rules! advantage_actor_critic {
             type Learner = OnPolicy<AdvantageMethod>;
 
             fn build(&self, task: &Task, network: &NetworkSettings) -> Result<Self::Learner> {
-                let blueprint = Blueprint {
-                    gamma: self.gamma,
-                    reward_scale: self.reward_scale,
-                    learning_rate: self.learning_rate,
-                    critic_learning_rate: self.critic_learning_rate,
-                    gaussian: &self.gaussian,
-                    optimizer: &self.optimizer,
-                    values: if self.shared_trunk { Values::Shared } else { Values::States },
-                    asynchronous: $asynchronous,
-                };
+                let values = if self.shared_trunk { Values::Shared } else { Values::States };
+                let blueprint = blueprint!(self, values, asynchronous: $asynchronous);
                 let weights = &self.worker_entropy_weights;
                 OnPolicy::new(task, network, &blueprint, |nets| {
                     let mut estimates = Advantages::default();

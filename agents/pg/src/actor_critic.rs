@@ -11,7 +11,7 @@ use swingup_nn::{
 };
 
 use crate::a2c::AdvantageMethod;
-use crate::on_policy::{Blueprint, Method, Nets, OnPolicy, Values, mean_entropy, policy_gradient};
+use crate::on_policy::{Method, Nets, OnPolicy, Values, blueprint, mean_entropy, policy_gradient};
 use crate::side::Losses;
 
 choices! {
@@ -63,16 +63,8 @@ impl Algorithm for ActorCritic {
             return Err(task
                 .unsuitable("an action-value critic", "one discrete action, or continuous ones"));
         }
-        let blueprint = Blueprint {
-            gamma: self.gamma,
-            reward_scale: self.reward_scale,
-            learning_rate: self.learning_rate,
-            critic_learning_rate: self.critic_learning_rate,
-            gaussian: &self.gaussian,
-            optimizer: &self.optimizer,
-            values: if of_actions { Values::Actions } else { Values::States },
-            asynchronous: false,
-        };
+        let values = if of_actions { Values::Actions } else { Values::States };
+        let blueprint = blueprint!(self, values, asynchronous: false);
         OnPolicy::new(task, network, &blueprint, |_| match self.critic {
             Critic::StateValue => {
                 Either::States(Box::new(AdvantageMethod::n_step(self.rollout, self.entropy_weight)))

@@ -36,11 +36,12 @@ impl Advantages {
         (lambda, pass): (f32, Pass),
         executor: Executor,
     ) -> Result<()> {
-        let Nets { actor, critic, scaler, inputs, policies, skip } = nets;
+        let Nets { actor, critic, scaler, inputs, policies } = nets;
         scaler.encoder().encode(&experience.observations, inputs);
         let Some(critic) = critic else {
             self.estimate(&mut actor.model, scaler, inputs, experience, (lambda, pass), executor)?;
-            policies.set(&self.outputs, *skip);
+            // With no critic, the actor's first output is the value.
+            policies.set(&self.outputs, 1);
             return Ok(());
         };
         let find_policies = |executor: Executor| {

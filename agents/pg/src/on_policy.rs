@@ -54,6 +54,23 @@ pub struct Blueprint<'a> {
     pub asynchronous: bool,
 }
 
+/// The [`Blueprint`] of an algorithm whose settings have the same names.
+macro_rules! blueprint {
+    ($settings:ident, $values:expr, asynchronous: $asynchronous:expr) => {
+        $crate::on_policy::Blueprint {
+            gamma: $settings.gamma,
+            reward_scale: $settings.reward_scale,
+            learning_rate: $settings.learning_rate,
+            critic_learning_rate: $settings.critic_learning_rate,
+            gaussian: &$settings.gaussian,
+            optimizer: &$settings.optimizer,
+            values: $values,
+            asynchronous: $asynchronous,
+        }
+    };
+}
+pub(crate) use blueprint;
+
 /// The networks of a method, and the encoded observations that they are learning from.
 #[derive(Clone)]
 pub struct Nets {
@@ -63,8 +80,6 @@ pub struct Nets {
     pub inputs: Vec<f32>,
     /// The policy in the rows of the actor's last pass.
     pub policies: Distributions,
-    /// The actor's outputs that come before the policy's.
-    pub skip: usize,
 }
 
 state!(Nets: actor, critic, scaler);
@@ -171,7 +186,6 @@ impl<M: Method> OnPolicy<M> {
             ),
             inputs: Vec::new(),
             policies: Distributions::new(&head),
-            skip,
         };
         Ok(Self {
             task: task.clone(),

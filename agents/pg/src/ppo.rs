@@ -11,7 +11,7 @@ use swingup_nn::{
 };
 
 use crate::advantages::{Advantages, Pass};
-use crate::on_policy::{Blueprint, Method, Nets, OnPolicy, Values, entropy_bonus, mean_entropy};
+use crate::on_policy::{Method, Nets, OnPolicy, Values, blueprint, entropy_bonus, mean_entropy};
 use crate::side::{Lesson, Losses, Side};
 
 choices! {
@@ -73,16 +73,8 @@ impl Algorithm for Ppo {
     type Learner = OnPolicy<PpoMethod>;
 
     fn build(&self, task: &Task, network: &NetworkSettings) -> Result<Self::Learner> {
-        let blueprint = Blueprint {
-            gamma: self.gamma,
-            reward_scale: self.reward_scale,
-            learning_rate: self.learning_rate,
-            critic_learning_rate: self.critic_learning_rate,
-            gaussian: &self.gaussian,
-            optimizer: &self.optimizer,
-            values: if self.shared_trunk { Values::Shared } else { Values::States },
-            asynchronous: false,
-        };
+        let values = if self.shared_trunk { Values::Shared } else { Values::States };
+        let blueprint = blueprint!(self, values, asynchronous: false);
         let shuffler = Shuffler::new(task.stream("minibatches"));
         OnPolicy::new(task, network, &blueprint, |nets| PpoMethod {
             improver: Improver {

@@ -8,7 +8,7 @@ use swingup_core::{
 use swingup_nn::{Algorithm, GaussianSettings, Input, NetworkSettings, OptimizerSettings};
 
 use crate::advantages::{Advantages, Pass};
-use crate::on_policy::{Blueprint, Method, Nets, OnPolicy, Values, mean_entropy, policy_gradient};
+use crate::on_policy::{Method, Nets, OnPolicy, Values, blueprint, mean_entropy, policy_gradient};
 
 choices! {
     /// What an action is credited with.
@@ -70,16 +70,8 @@ impl Algorithm for Reinforce {
     type Learner = OnPolicy<ReinforceMethod>;
 
     fn build(&self, task: &Task, network: &NetworkSettings) -> Result<Self::Learner> {
-        let blueprint = Blueprint {
-            gamma: self.gamma,
-            reward_scale: self.reward_scale,
-            learning_rate: self.learning_rate,
-            critic_learning_rate: self.critic_learning_rate,
-            gaussian: &self.gaussian,
-            optimizer: &self.optimizer,
-            values: if self.baseline == Baseline::Learned { Values::States } else { Values::None },
-            asynchronous: false,
-        };
+        let values = if self.baseline == Baseline::Learned { Values::States } else { Values::None };
+        let blueprint = blueprint!(self, values, asynchronous: false);
         let empty = Experience::new(&task.spec, 0..1, 0);
         OnPolicy::new(task, network, &blueprint, |_| ReinforceMethod {
             settings: self.clone(),
