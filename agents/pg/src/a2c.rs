@@ -25,6 +25,8 @@ macro_rules! advantage_actor_critic {
                 learning_rate: Schedule = Schedule::Constant($rate) => Allowed::POSITIVE,
                 /// The critic's; "auto" is the policy's, and so is that of a shared trunk.
                 critic_learning_rate: Auto<Schedule> = Auto::Auto => Allowed::POSITIVE,
+                /// Start the critic at the value that the first rewards imply, rather than at 0.
+                center_critic: bool = true,
                 /// The weight of the entropy bonus, against scaled rewards.
                 entropy_weight: f32 = 0.001 => Allowed::NOT_NEGATIVE,
                 /// Weights that the workers take in turn instead, so that they explore differently.
@@ -63,6 +65,7 @@ macro_rules! advantage_actor_critic {
                     estimates.target = self.target_critic.then(|| Target::new(nets.value_model(), &self.target));
                     AdvantageMethod {
                         rollout: self.rollout,
+                        center_critic: self.center_critic,
                         gae_lambda: self.gae_lambda,
                         normalize_advantages: self.normalize_advantages,
                         entropy_weights: if weights.is_empty() { vec![self.entropy_weight] } else { weights.clone() },
@@ -89,6 +92,7 @@ advantage_actor_critic! {
 #[derive(Clone)]
 pub struct AdvantageMethod {
     rollout: usize,
+    center_critic: bool,
     gae_lambda: f32,
     normalize_advantages: bool,
     entropy_weights: Vec<f32>,
@@ -99,9 +103,16 @@ state!(AdvantageMethod: estimates);
 
 impl AdvantageMethod {
     /// With plain n-step returns, and the same entropy bonus for every worker.
-    pub(crate) fn n_step(rollout: usize, entropy_weight: f32) -> Self {
+    pub(crate) fn n_step(rollout: usize, center_critic: bool, entropy_weight: f32) -> Self {
         let (entropy_weights, estimates) = (vec![entropy_weight], Advantages::default());
-        Self { rollout, gae_lambda: 1.0, normalize_advantages: false, entropy_weights, estimates }
+        Self {
+            rollout,
+            center_critic,
+            gae_lambda: 1.0,
+            normalize_advantages: false,
+            entropy_weights,
+            estimates,
+        }
     }
 }
 
@@ -132,6 +143,10 @@ impl Method for AdvantageMethod {
         losses.record(update);
         update.metrics.record("entropy", mean_entropy(&nets.policies, experience.rows()));
         Ok(1)
+    }
+
+    fn centers_critic(&self) -> bool {
+        self.center_critic
     }
 
     fn restart(&mut self, nets: &Nets) {

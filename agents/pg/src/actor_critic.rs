@@ -38,6 +38,8 @@ settings! {
         learning_rate: Schedule = Schedule::Constant(3e-4) => Allowed::POSITIVE,
         /// The critic's; "auto" is the policy's.
         critic_learning_rate: Auto<Schedule> = Auto::Given(Schedule::Constant(1e-3)) => Allowed::POSITIVE,
+        /// Start the critic at the value that the first rewards imply, rather than at 0.
+        center_critic: bool = true,
         /// The weight of the entropy bonus, against scaled rewards.
         entropy_weight: f32 = 0.001 => Allowed::NOT_NEGATIVE,
         /// What rewards are multiplied by; "auto" brings them to a steady size.
@@ -66,9 +68,11 @@ impl Algorithm for ActorCritic {
         let values = if of_actions { Values::Actions } else { Values::States };
         let blueprint = blueprint!(self, values, asynchronous: false);
         OnPolicy::new(task, network, &blueprint, |_| match self.critic {
-            Critic::StateValue => {
-                Either::States(Box::new(AdvantageMethod::n_step(self.rollout, self.entropy_weight)))
-            }
+            Critic::StateValue => Either::States(Box::new(AdvantageMethod::n_step(
+                self.rollout,
+                self.center_critic,
+                self.entropy_weight,
+            ))),
             Critic::ActionValue => Either::Actions(Box::new(ActionValueMethod {
                 settings: self.clone(),
                 stream: task.stream("learner"),
@@ -99,6 +103,13 @@ impl Method for Either {
         match self {
             Self::States(method) => method.horizon(),
             Self::Actions(method) => method.settings.rollout,
+        }
+    }
+
+    fn centers_critic(&self) -> bool {
+        match self {
+            Self::States(method) => method.centers_critic(),
+            Self::Actions(method) => method.settings.center_critic,
         }
     }
 

@@ -13,6 +13,10 @@ use swingup_nn::{
 
 use crate::side::{Lesson, Losses, Side};
 
+/// The highest discount at which a critic is centred. Past it, a rollout that is too short to show
+/// that episodes end would imply a value far beyond any real one.
+const FARTHEST_CENTERED: f32 = 0.995;
+
 /// How one algorithm learns from a rollout.
 pub trait Method: State + Clone + Send + Sync {
     /// The steps of each worker in a rollout.
@@ -26,7 +30,12 @@ pub trait Method: State + Clone + Send + Sync {
         update: &mut Update,
     ) -> Result<u64>;
 
-    /// Called when the networks have been replaced by trained ones.
+    /// Whether its critic is [centred](Nets::center_critic) before the first update.
+    fn centers_critic(&self) -> bool {
+        false
+    }
+
+    /// Called when the weights have been set by other means than learning.
     fn restart(&mut self, _nets: &Nets) {}
 }
 
@@ -90,6 +99,24 @@ impl Nets {
         &self.critic.as_ref().unwrap_or(&self.actor).model
     }
 
+    /// Starts a fresh critic at the [`steady_value`] of its first rollout, and says whether it was
+    /// fresh. On standardised observations, a ReLU network that has to learn that level reaches it
+    /// first in unusual states, and their advantages then steer the policy whatever the rewards say.
+    pub fn center_critic(&mut self, experience: &Experience) -> bool {
+        let scaler = &self.scaler;
+        if scaler.encoder().normalizer.is_none() || scaler.gamma() > FARTHEST_CENTERED {
+            return false;
+        }
+        let (model, values) = match &mut self.critic {
+            Some(Side { model, .. }) => {
+                let values = model.weights.architecture().outputs;
+                (model, values)
+            }
+            None => (&mut self.actor.model, 1),
+        };
+        model.start_at(values, || scaler.reward_scale() * steady_value(experience, scaler.gamma()))
+    }
+
     /// Takes one step on the policy and one on the values, side by side, from all rows of the
     /// networks' last passes. See [`Side::fit_policy`].
     pub fn step(
@@ -108,6 +135,12 @@ impl Nets {
             .try_both(fit_policy, |executor| critic.fit_values(lesson, None, executor))?;
         Ok(Losses { value, ..losses })
     }
+}
+
+/// The one value for all states at which a rollout's temporal-difference errors sum to zero.
+fn steady_value(experience: &Experience, gamma: f32) -> f32 {
+    let leaks = experience.bootstraps.iter().map(|&on| 1.0 - gamma * f32::from(on));
+    experience.rewards.iter().sum::<f32>() / leaks.sum::<f32>()
 }
 
 /// The mean entropy of the first `rows` policies.
@@ -229,6 +262,9 @@ impl<M: Method> Learner for OnPolicy<M> {
 
     fn learn(&mut self, experience: &Experience, update: &mut Update) -> Result<u64> {
         self.nets.scaler.observe(experience);
+        if self.method.centers_critic() && self.nets.center_critic(experience) {
+            self.method.restart(&self.nets);
+        }
         let updates = self.method.learn(&mut self.nets, experience, update)?;
         // The encoding is part of the policy, so it changes only when the weights do.
         if updates > 0 {
@@ -280,5 +316,25 @@ impl<M: Method> State for OnPolicy<M> {
     fn visit(&mut self, archive: &mut Archive) -> Result<()> {
         self.nets.visit(archive)?;
         self.method.visit(archive)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use swingup_envs::Acrobot;
+    use swingup_testing::{assert_near, train};
+
+    use crate::{A2c, A3c};
+
+    /// Acrobot pays -1 for each step, which is worth -50 at the default discount.
+    #[test]
+    fn a_centred_critic_starts_at_what_the_first_rewards_imply() {
+        let hanging = [1.0, 0.0, 1.0, 0.0, 0.0, 0.0];
+        let value = |mut policy: swingup_nn::Policy| policy.value(&hanging).unwrap().unwrap();
+        let shared = A2c { shared_trunk: true, target_critic: true, ..A2c::default() };
+        assert_near(value(train(&shared, Acrobot::default(), 20)), -50.0, 15.0);
+        assert_near(value(train(&A3c::default(), Acrobot::default(), 20)), -50.0, 15.0);
+        let plain = A2c { center_critic: false, ..A2c::default() };
+        assert_near(value(train(&plain, Acrobot::default(), 20)), 0.0, 15.0);
     }
 }

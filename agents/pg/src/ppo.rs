@@ -40,7 +40,7 @@ settings! {
         /// The policy's step size: a number, or { from, to, steps }.
         learning_rate: Schedule = Schedule::Constant(5e-4) => Allowed::POSITIVE,
         /// The critic's; "auto" is the policy's, and so is that of a shared trunk.
-        critic_learning_rate: Auto<Schedule> = Auto::Auto => Allowed::POSITIVE,
+        critic_learning_rate: Auto<Schedule> = Auto::Given(Schedule::Constant(3e-3)) => Allowed::POSITIVE,
         /// Blends n-step returns (1) with one-step ones (0).
         gae_lambda: f32 = 0.95 => Allowed::FRACTION,
         /// "clipped", "fixed-kl" or "adaptive-kl".

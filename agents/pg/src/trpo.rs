@@ -38,7 +38,7 @@ settings! {
         /// The most rows in one of the critic's minibatches.
         batch_size: usize = 120 => Allowed::BATCH,
         /// The critic's step size: a number, or { from, to, steps }.
-        critic_learning_rate: Schedule = Schedule::Constant(1e-3) => Allowed::POSITIVE,
+        critic_learning_rate: Schedule = Schedule::Constant(3e-3) => Allowed::POSITIVE,
         /// What rewards are multiplied by; "auto" brings them to a steady size.
         reward_scale: Auto<f32> = Auto::Auto => Allowed::POSITIVE,
         /// The policy for continuous actions.

@@ -230,6 +230,23 @@ impl Model {
         self.optimizer.refresh(&mut self.weights);
     }
 
+    /// Raises the first `outputs` of a fresh network by `level`, and says whether it was fresh. A
+    /// network that has learned, and so has left its zero biases behind, stays as it is.
+    pub fn start_at(&mut self, outputs: usize, level: impl FnOnce() -> f32) -> bool {
+        let biases = self.weights.layout.last.bias..self.weights.layout.last.bias + outputs;
+        let is_fresh = |weights: &Weights| weights[biases.clone()].iter().all(|&bias| bias == 0.0);
+        // Another replica may have been first, so look again at the global weights.
+        if is_fresh(&self.weights) {
+            self.refresh();
+        }
+        let starts = is_fresh(&self.weights);
+        if starts {
+            self.weights[biases].fill(level());
+            self.optimizer.publish(&self.weights);
+        }
+        starts
+    }
+
     /// Takes over trained weights of the same architecture.
     pub fn start_from(&mut self, weights: &Weights) -> Result<()> {
         let (ours, theirs) = (self.weights.architecture(), weights.architecture());

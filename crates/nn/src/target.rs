@@ -72,9 +72,10 @@ impl Target {
         due
     }
 
-    /// Becomes a copy of `model` again.
+    /// Becomes a copy of `model` again, and so do its clones.
     pub fn reset(&mut self, model: &Model) {
-        *self = Self::new(model, &self.settings);
+        let mut trailing = self.trailing.write().unwrap_or_else(PoisonError::into_inner);
+        trailing.weights.copy_from_slice(&model.weights);
     }
 }
 
