@@ -40,7 +40,7 @@ impl Batch {
     }
 
     /// Becomes the steps of a rollout, one row each.
-    pub fn set_rollout(&mut self, experience: &Experience, scaler: &Scaler) {
+    pub(crate) fn set_rollout(&mut self, experience: &Experience, scaler: &Scaler) {
         self.clear(scaler);
         scaler.encoder().encode(&experience.observations, &mut self.observations);
         scaler.encoder().encode(&experience.next_observations, &mut self.next_observations);

@@ -6,9 +6,12 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use swingup_core::{Archive, Image, Result, State};
+use swingup_core::{Archive, Image, Result};
 
-use crate::room::reserved;
+use crate::room::{NOT_GRANTED, Room, refusal, reserve, reserved};
+
+/// The steps that show how many new frames a step brings.
+const TRIAL_STEPS: u64 = 1_000;
 
 #[derive(Debug)]
 pub(crate) struct Frames {
@@ -16,6 +19,8 @@ pub(crate) struct Frames {
     words: usize,
     /// The steps after its last use that no stored observation can still point to a frame.
     life: u64,
+    /// The frames that there is room for.
+    granted: usize,
     pixels: Vec<f32>,
     /// For each place, the step that last used it.
     used: Vec<u64>,
@@ -27,14 +32,14 @@ pub(crate) struct Frames {
 }
 
 impl Frames {
-    /// Room for a new frame in each of `slots` steps, if the system grants it. Each episode that
-    /// is cut off needs one more, and stacks that do not slide need more in every step.
+    /// Room for a new frame in each of `slots` steps, if the system grants it.
     pub fn new(image: &Image, workers: usize, slots: usize) -> Option<Self> {
         let count = Self::expected(image, workers, slots);
         Some(Self {
             stack: image.frames,
             words: image.frame_words(),
             life: (slots + workers) as u64,
+            granted: count,
             pixels: reserved(count.checked_mul(image.frame_words())?)?,
             used: reserved(count)?,
             oldest: reserved(count)?.into(),
@@ -44,11 +49,45 @@ impl Frames {
     }
 
     pub fn bytes(image: &Image, workers: usize, slots: usize) -> u64 {
-        Self::expected(image, workers, slots) as u64 * (4 * image.frame_words() as u64 + 24)
+        Self::expected(image, workers, slots) as u64 * place_bytes(image.frame_words())
     }
 
     fn expected(image: &Image, workers: usize, slots: usize) -> usize {
-        slots + slots / 64 + 2 * workers * image.frames
+        let life = slots + workers;
+        life + life / 64 + 2 * (workers + 1) * image.frames
+    }
+
+    /// Makes sure of room for the step after `stored`, and for a full memory at the rate so far.
+    ///
+    /// A space does not say whether its stacks slide. Colour channels that come first do not, and
+    /// bring several frames a step, so this refuses such a memory long before it is too large.
+    pub fn make_room(&mut self, stored: u64, room: &mut Room) -> Result<()> {
+        // The first stack of each worker is new, whatever the rate.
+        let (first, step) = (self.latest.len() as u64, 2 * self.stack as u64);
+        let added = (self.used.len() as u64).saturating_sub(first);
+        let is_foreseeable = (TRIAL_STEPS..self.life).contains(&stored);
+        let foreseen =
+            if is_foreseeable { added.min(step * stored) * self.life / stored } else { 0 };
+        let needed = first + added.max(foreseen) + step;
+        if needed <= self.granted as u64 {
+            return Ok(());
+        }
+        let count = needed + needed / 32;
+        let bytes = room.bytes() + (count - self.granted as u64) * place_bytes(self.words);
+        let rate = added as f64 / stored.clamp(1, self.life) as f64;
+        let refuse = |reason: &str| {
+            refusal(bytes, &format!("{reason}; a step brings {rate:.1} new frames or channels"))
+        };
+        room.claim(bytes).map_err(|reason| refuse(&reason))?;
+        self.grow(count as usize).ok_or_else(|| refuse(NOT_GRANTED))
+    }
+
+    fn grow(&mut self, count: usize) -> Option<()> {
+        reserve(&mut self.pixels, count.checked_mul(self.words)?)?;
+        reserve(&mut self.used, count)?;
+        self.oldest.try_reserve_exact(count - self.oldest.len()).ok()?;
+        self.granted = count;
+        Some(())
     }
 
     /// Keeps the frames of the observation that a worker gives at `step`, and writes their places.
@@ -78,6 +117,20 @@ impl Frames {
         handles.iter().all(|place| self.frame(place.to_bits()).is_some())
     }
 
+    /// Saves or restores the frames of a memory that has been given `stored` steps.
+    pub fn visit(&mut self, archive: &mut Archive, stored: u64, room: &mut Room) -> Result<()> {
+        archive.growing("used", &mut self.used, u32::MAX as usize)?;
+        if archive.is_loading() {
+            self.oldest.clear();
+            self.make_room(stored, room)?;
+            self.oldest.extend(self.used.iter().copied().zip(0..).map(Reverse));
+        }
+        let words = self.used.len() * self.words;
+        archive.growing("pixels", &mut self.pixels, words)?;
+        archive.field("latest", &mut self.latest)?;
+        archive.require(self.pixels.len() == words)
+    }
+
     fn frame(&self, place: u32) -> Option<&[f32]> {
         self.pixels.get(place as usize * self.words..(place as usize + 1) * self.words)
     }
@@ -103,21 +156,32 @@ impl Frames {
     }
 }
 
+/// A frame of `words`, with its entries in `used` and `oldest`.
+fn place_bytes(words: usize) -> u64 {
+    (words * size_of::<f32>() + size_of::<u64>() + size_of::<(u64, u32)>()) as u64
+}
+
 /// Packed bytes may spell NaN, which `==` finds unequal to itself.
 pub(crate) fn same_bits(a: &[f32], b: &[f32]) -> bool {
     bytemuck::cast_slice::<f32, u32>(a) == bytemuck::cast_slice::<f32, u32>(b)
 }
 
-impl State for Frames {
-    fn visit(&mut self, archive: &mut Archive) -> Result<()> {
-        archive.growing("used", &mut self.used, u32::MAX as usize)?;
-        let words = self.used.len() * self.words;
-        archive.growing("pixels", &mut self.pixels, words)?;
-        archive.field("latest", &mut self.latest)?;
-        if archive.is_loading() {
-            self.oldest.clear();
-            self.oldest.extend(self.used.iter().copied().zip(0..).map(Reverse));
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stacks_that_would_outgrow_the_machine_are_refused_early() {
+        let image = Image { frames: 3, height: 2, width: 2, channels: 1 };
+        let mut frames = Frames { life: 1 << 44, ..Frames::new(&image, 1, 10).unwrap() };
+        let mut room = Room::default();
+        for step in 0..TRIAL_STEPS {
+            frames.make_room(step, &mut room).unwrap();
+            let channels = [0, 1, 2].map(|channel| (3 * step + channel) as f32);
+            frames.keep(&channels, 0, step, &mut [0.0; 3]);
         }
-        archive.require(self.pixels.len() == words)
+        let error = frames.make_room(TRIAL_STEPS, &mut room).unwrap_err().to_string();
+        assert!(error.starts_with("`agent.replay.capacity` needs"), "{error}");
+        assert!(error.ends_with("a step brings 3.0 new frames or channels"), "{error}");
     }
 }

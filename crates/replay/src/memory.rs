@@ -6,15 +6,14 @@ use swingup_core::{
 use crate::frames::Frames;
 use crate::priorities::Priorities;
 use crate::ring::{Ring, kept_size};
-use crate::room::Room;
+use crate::room::{NOT_GRANTED, Room, refusal};
 use crate::sum_tree::SumTree;
-use crate::{Batch, ReplaySettings, Transition, room};
+use crate::{Batch, ReplaySettings, Transition};
 
 /// The latest steps of some workers (Lin 1992), to be drawn uniformly or by priority.
 ///
 /// It keeps raw data, each observation once, and each frame of a stack once. A game's joint step is
-/// one step. Its room is reserved at the start, but touched
-/// only as it fills.
+/// one step. Its room is reserved at the start, but touched only as it fills.
 #[derive(Debug)]
 pub struct Memory {
     spec: EnvSpec,
@@ -43,8 +42,9 @@ impl Memory {
         let frame_bytes =
             image.map_or(0, |image| Frames::bytes(image, workers, capacity + workers));
         let bytes = Ring::bytes(spec, workers, capacity) + tree_bytes + frame_bytes;
-        let room = Room::claim(bytes)?;
-        let refusal = || room::refusal(bytes, "the system does not grant that much");
+        let mut room = Room::default();
+        room.claim(bytes).map_err(|reason| refusal(bytes, &reason))?;
+        let refusal = || refusal(bytes, NOT_GRANTED);
         let ring = Ring::new(spec, workers, capacity).ok_or_else(refusal)?;
         let priorities =
             prioritized.then(|| Priorities::new(ring.slots(), settings).ok_or_else(refusal));
@@ -77,19 +77,24 @@ impl Memory {
     }
 
     /// The bytes that it takes when full. Each episode that is cut off before the time limit adds
-    /// an observation to that.
+    /// an observation to that. For images it starts at one new frame a step, and rises if the
+    /// steps bring more.
     pub fn bytes(&self) -> u64 {
         self.room.bytes()
     }
 
     /// Adds a step, in place of the oldest if it is full. Several workers must take turns, always
     /// in the same order.
+    ///
+    /// Images that bring more than one new frame a step are refused once they show that the full
+    /// memory would not fit in this machine, usually after 1,000 steps.
     pub fn push(&mut self, step: Transition) -> Result<()> {
         self.check(&step)?;
         let (count, [seen, next]) = (self.ring.stored(), &mut self.handles);
         let (slot, emptied) = match &mut self.frames {
             None => self.ring.push(step),
             Some(frames) => {
+                frames.make_room(count, &mut self.room)?;
                 let worker = (count % self.ring.stride() as u64) as usize;
                 frames.keep(step.observation, worker, count, seen);
                 // Nothing looks at what follows a true ending, so it needs no frame.
@@ -186,12 +191,12 @@ impl Memory {
 impl State for Memory {
     fn visit(&mut self, archive: &mut Archive) -> Result<()> {
         self.ring.visit(archive)?;
-        archive.field("frames", &mut self.frames)?;
-        if let Some(frames) =
-            self.frames.as_ref().filter(|_| archive.is_loading() && !self.is_empty())
-        {
-            archive
-                .require(self.ring.observations().iter().all(|handles| frames.holds(handles)))?;
+        if let Some(frames) = &mut self.frames {
+            let (stored, room) = (self.ring.stored(), &mut self.room);
+            archive.within("frames", |archive| frames.visit(archive, stored, room))?;
+            if archive.is_loading() && stored > 0 {
+                archive.require(self.ring.observations().iter().all(|all| frames.holds(all)))?;
+            }
         }
         archive.field("priorities", &mut self.priorities)?;
         let Some(priorities) = self.priorities.as_ref().filter(|_| archive.is_loading()) else {

@@ -1,40 +1,39 @@
-//! Finding room for a memory before training starts, without touching it.
+//! Finding room for a memory before it fills, without touching it.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use swingup_core::{Error, Result};
+use swingup_core::Error;
 use sysinfo::System;
 
 /// Any machine has this much, so a smaller memory need not spend time asking.
 const CERTAIN_BYTES: u64 = 64 << 20;
 
-/// What the memories of this process take when full. A game's learners have one each.
-static PROMISED: AtomicU64 = AtomicU64::new(0);
+/// The reason for a refusal when reserving fails.
+pub(crate) const NOT_GRANTED: &str = "the system does not grant that much";
 
 /// The bytes that one memory will take, held against the machine's until this is dropped.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Room(u64);
 
 impl Room {
-    /// Refuses `bytes` if the machine, or the container that this runs in, has fewer left.
+    /// Holds `bytes` in all, or says why the machine, or the container that this runs in, cannot.
     ///
     /// Reserving alone would not tell: most systems promise memory that they do not have, and kill
     /// the process hours later when it is used.
-    pub fn claim(bytes: u64) -> Result<Self> {
-        let (others, room) = (PROMISED.fetch_add(bytes, Relaxed), Self(bytes));
-        let needed = others.saturating_add(bytes);
+    pub fn claim(&mut self, bytes: u64) -> Result<(), String> {
+        let mut promised = promised();
+        let others = *promised - self.0;
+        let needed = others + bytes;
         match (needed > CERTAIN_BYTES).then(machine_bytes).flatten() {
-            Some(total) if bytes > total => {
-                Err(refusal(bytes, &format!("this machine has {}", describe(total))))
-            }
+            Some(total) if bytes > total => Err(format!("this machine has {}", describe(total))),
             Some(total) if needed > total => {
                 let (total, others) = (describe(total), describe(others));
-                Err(refusal(
-                    bytes,
-                    &format!("other agents or runs take {others} of this machine's {total}"),
-                ))
+                Err(format!("other agents or runs take {others} of this machine's {total}"))
             }
-            _ => Ok(room),
+            _ => {
+                (*promised, self.0) = (needed, bytes);
+                Ok(())
+            }
         }
     }
 
@@ -45,8 +44,14 @@ impl Room {
 
 impl Drop for Room {
     fn drop(&mut self) {
-        PROMISED.fetch_sub(self.0, Relaxed);
+        *promised() -= self.0;
     }
+}
+
+/// What the memories of this process take when full. A game's learners have one each.
+fn promised() -> MutexGuard<'static, u64> {
+    static PROMISED: Mutex<u64> = Mutex::new(0);
+    PROMISED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// The machine's or the container's memory, if the system says.
@@ -65,7 +70,12 @@ pub(crate) fn refusal(bytes: u64, reason: &str) -> Error {
 /// An empty list that can grow to `len` without moving, if the system grants it.
 pub(crate) fn reserved<T>(len: usize) -> Option<Vec<T>> {
     let mut list = Vec::new();
-    list.try_reserve_exact(len).ok().map(|()| list)
+    reserve(&mut list, len).map(|()| list)
+}
+
+/// Lets `list` grow to `len` without moving again, if the system grants it.
+pub(crate) fn reserve<T>(list: &mut Vec<T>, len: usize) -> Option<()> {
+    list.try_reserve_exact(len.saturating_sub(list.len())).ok()
 }
 
 fn describe(bytes: u64) -> String {

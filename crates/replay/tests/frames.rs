@@ -77,3 +77,30 @@ fn a_step_takes_about_one_frame() {
     fill(&mut small, image, 2_000);
     assert!(saved(&mut small).len() < 420 * image.frame_bytes());
 }
+
+#[test]
+fn colour_channels_are_counted_long_before_the_memory_is_full() {
+    let image = Image { frames: 3, height: 16, width: 16, channels: 1 };
+    let picture = |index: usize| -> Vec<f32> {
+        (0..3).flat_map(|channel| [(3 * index + channel) as f32; 64]).collect()
+    };
+    let (mut original, mut restored) = (memory(image, 4_000), memory(image, 4_000));
+    let mut foreseen = 0;
+    for step in 0..5_000 {
+        let (observation, next_observation) = (&picture(step), &picture(step + WORKERS));
+        let (action, rewards, starts, terminated) = (&[0.0], &[0.0], step < WORKERS, false);
+        original
+            .push(Transition { observation, action, rewards, next_observation, starts, terminated })
+            .unwrap();
+        if step == 1_000 {
+            foreseen = original.bytes();
+        }
+    }
+    let bytes = saved(&mut original);
+    let taken = bytes.len() as u64;
+    assert!((taken..taken * 12 / 10).contains(&foreseen), "{foreseen} for {taken}");
+    assert_eq!(original.bytes(), foreseen);
+
+    restored.visit(&mut Archive::loading(&mut &bytes[..])).unwrap();
+    assert!(restored.bytes() >= taken);
+}

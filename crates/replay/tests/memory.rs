@@ -21,17 +21,9 @@ struct Step {
 }
 
 fn push(memory: &mut Memory, Step { from, reward, to, starts, terminated }: Step) {
-    let (observation, action, next_observation) = (&[from], &[1.0], &[to]);
-    memory
-        .push(Transition {
-            observation,
-            action,
-            rewards: &[reward],
-            next_observation,
-            starts,
-            terminated,
-        })
-        .unwrap();
+    let (observation, action, rewards, next_observation) = (&[from], &[1.0], &[reward], &[to]);
+    let step = Transition { observation, action, rewards, next_observation, starts, terminated };
+    memory.push(step).unwrap();
 }
 
 fn sample(memory: &Memory, rows: usize) -> Batch {
@@ -181,19 +173,33 @@ fn a_full_memory_is_little_larger_than_its_data() {
         assert!(saved(&mut memory).len() < 1000);
         for step in 0..5 * capacity {
             let (observation, next_observation) = (&[step as f32; 3], &[step as f32 + 1.0; 3]);
-            let (action, reward, starts, terminated) = (&[0.0], 0.0, step % 200 == 0, false);
-            let step = Transition {
-                observation,
-                action,
-                rewards: &[reward],
-                next_observation,
-                starts,
-                terminated,
-            };
+            let (action, rewards, starts, terminated) = (&[0.0], &[0.0], step % 200 == 0, false);
+            let step =
+                Transition { observation, action, rewards, next_observation, starts, terminated };
             memory.push(step).unwrap();
         }
         assert!(memory.bytes() as f64 <= most, "{}", memory.bytes());
         assert!(saved(&mut memory).len() as u64 <= memory.bytes() + 1000);
+    }
+}
+
+#[test]
+fn a_game_stores_each_joint_step_once() {
+    let player = |name| (name, Space::unbounded(10), Space::symmetric([1.0; 2]));
+    let spec = EnvSpec::game(["a", "b", "c"].map(player), None);
+    let capacity = 2_000;
+    let mut memory = Memory::new(&spec, 1, &settings(capacity, 1, false)).unwrap();
+    for step in 0..3 * capacity {
+        let (observation, next_observation) = (&[step as f32; 30], &[step as f32 + 1.0; 30]);
+        let (action, rewards, starts, terminated) = (&[0.0; 6], &[0.0; 3], step == 0, false);
+        let step =
+            Transition { observation, action, rewards, next_observation, starts, terminated };
+        memory.push(step).unwrap();
+    }
+    // Four bytes for each number seen, done and paid, and for the link to the next step.
+    let data = capacity * 4 * (30 + 6 + 3 + 1);
+    for bytes in [memory.bytes() as usize, saved(&mut memory).len()] {
+        assert!((data..data + 1_000).contains(&bytes), "{bytes} for {data}");
     }
 }
 
