@@ -75,7 +75,8 @@ pub(crate) fn peek(path: &Path) -> Result<Saved> {
 pub(crate) fn load(path: &Path, state: &mut dyn State) -> Result<()> {
     let mut attempt = || {
         let mut body = BufReader::new(open_checked(path)?);
-        let mut archive = Archive::loading(&mut body);
+        let size = body.get_ref().limit();
+        let mut archive = Archive::loading(&mut body).of_size(size);
         visit_settings(&mut archive, &mut Vec::new())?;
         state.visit(&mut archive)?;
         match body.read(&mut [0])? {
@@ -113,4 +114,31 @@ fn open_checked(path: &Path) -> Result<io::Take<File>> {
     }
     file.seek(SeekFrom::Start(HEADER_BYTES))?;
     Ok(file.take(body_bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Saves the length of a long list, and none of its numbers.
+    struct Hollow(Vec<u8>);
+
+    impl State for Hollow {
+        fn visit(&mut self, archive: &mut Archive) -> Result<()> {
+            match archive.is_loading() {
+                true => archive.growing("list", &mut self.0, usize::MAX),
+                false => archive.field("list.len", &mut 1_000_000_usize),
+            }
+        }
+    }
+
+    #[test]
+    fn no_room_is_made_for_more_than_the_file_holds() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, mut state) = (folder.path().join("checkpoint"), Hollow(Vec::new()));
+        save(&path, "", &mut state).unwrap();
+        let error = load(&path, &mut state).unwrap_err().to_string();
+        assert!(error.contains("the saved `list` does not fit"), "{error}");
+        assert!(state.0.is_empty());
+    }
 }
