@@ -27,7 +27,7 @@ impl Metrics {
     }
 
     /// Reports divergence if any value was not finite.
-    pub fn check_finite(&self) -> Result<()> {
+    pub(crate) fn check_finite(&self) -> Result<()> {
         match self.0.iter().find(|(_, sum, _)| !sum.is_finite()) {
             Some((name, sum, _)) => Err(Error::diverged(format!("`{name}` is {sum}"))),
             None => Ok(()),

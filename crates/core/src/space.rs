@@ -144,6 +144,9 @@ impl Space {
                 "has counts and starts of two lengths"
             }
             Self::Discrete { counts, .. } if counts.contains(&0) => "has a choice with no options",
+            Self::Discrete { counts, starts } if !counts.iter().zip(starts).all(is_exact) => {
+                "has an option beyond ±16,777,216, where an `f32` skips whole numbers"
+            }
             Self::Image(_) if role.ends_with("action") => "is an image",
             Self::Joint(parts) if parts.iter().any(|(_, part)| matches!(part, Self::Joint(_))) => {
                 "has an agent that is a game itself"
@@ -272,6 +275,12 @@ impl Space {
     }
 }
 
+/// Whether an `f32` holds each of `count` options from `start` on.
+fn is_exact((&count, &start): (&usize, &i32)) -> bool {
+    let (first, most) = (i64::from(start), 1 << f32::MANTISSA_DIGITS);
+    -most <= first && first + count as i64 - 1 <= most
+}
+
 /// A sum that a size past every limit cannot overflow.
 fn total(sizes: impl Iterator<Item = usize>) -> usize {
     sizes.fold(0, usize::saturating_add)
@@ -334,6 +343,15 @@ mod tests {
         for wrong in [2.0, -2.0, 0.5, f32::NAN] {
             assert!(space.check_observation(&[wrong]).is_err(), "{wrong}");
         }
+    }
+
+    #[test]
+    fn options_that_would_be_rounded_are_refused() {
+        let check =
+            |start| Space::Discrete { counts: vec![2], starts: vec![start] }.check("action");
+        let edge = 1 << 24;
+        let accepted = [-edge - 1, -edge, edge - 1, edge].map(|start| check(start).is_ok());
+        assert_eq!(accepted, [false, true, true, false]);
     }
 
     #[test]

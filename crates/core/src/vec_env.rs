@@ -51,6 +51,7 @@ impl VecEnv {
     pub fn restart(&mut self, stream: Stream) -> Result<()> {
         self.rngs = stream.rngs(self.first_worker..self.first_worker + self.copies());
         self.steps_taken = 0;
+        self.outcomes.fill(Step::default());
         self.starts.fill(true);
         self.start_episodes()
     }
@@ -178,5 +179,37 @@ impl State for VecEnv {
             self.start_episodes()?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Copies, Env, EnvResult, Space};
+
+    struct PaysNan;
+
+    impl Env for PaysNan {
+        fn spec(&self) -> EnvSpec {
+            let (observations, actions) = (Space::discrete(1), Space::discrete(1));
+            EnvSpec { observations, actions, max_steps: None }
+        }
+
+        fn reset(&mut self, _: &mut Rng, _: &mut [f32]) -> EnvResult<()> {
+            Ok(())
+        }
+
+        fn step(&mut self, _: &[f32], _: &mut Rng, _: &mut [f32]) -> EnvResult<Step> {
+            Ok(Step::new(f32::NAN, false))
+        }
+    }
+
+    #[test]
+    fn a_restart_forgets_a_failed_step() {
+        let (batch, stream) = (Box::new(Copies::new(1, || PaysNan)), Stream::new(1));
+        let mut env = VecEnv::new(batch, 0, stream, None).unwrap();
+        let mut experience = Experience::new(env.spec(), 0..1, 1);
+        assert!(env.step(&[0.0], &mut experience).is_err());
+        env.restart(stream).unwrap();
     }
 }
