@@ -1,10 +1,11 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use swingup_core::{BatchEnv, Experience, Metrics, Result, Stream, VecEnv};
+use swingup_core::{Metrics, Result, Stream, VecEnv};
 use swingup_nn::Policy;
 
 use crate::EnvFactory;
+use crate::play::Play;
 
 /// The most episodes that run side by side.
 const COPIES: usize = 24;
@@ -95,28 +96,20 @@ impl Evaluator {
     ) -> Result<Option<Evaluation>> {
         let copies = episodes.clamp(1, COPIES);
         let env = self.fresh_env(copies, stream.named("env"))?;
-        let ours = env.spec();
-        policy.check_fits(ours)?;
-        let mut experience = Experience::new(ours, 0..copies, 1);
-        let mut actions = vec![0.0; copies * ours.actions.size()];
-        let sample = sample || policy.is_baseline();
-        let mut rng = sample.then(|| stream.named("actions").rng());
-        let gamma = f64::from(policy.gamma());
+        let mut play = Play::new(env, policy, stream, sample)?;
+        let (spec, gamma) = (play.env.spec(), f64::from(play.policy.gamma()));
         // Each copy owes a fixed number: taking the first to end would favour short episodes.
         let mut owed: Vec<usize> = (0..copies).map(|copy| (episodes + copy) / copies).collect();
         let mut discounts = vec![1.0; copies];
         let share = 1.0 / episodes as f64;
-        let players = ours.players().filter(|_| ours.is_game()).map(|player| (player.name, 0.0));
+        let players = spec.players().filter(|_| spec.is_game()).map(|player| (player.name, 0.0));
         let mut result = Evaluation { players: players.collect(), ..Evaluation::default() };
-        let (mut measures, mut draws) = (Metrics::default(), stream.named("ensembles").rng());
+        let mut measures = Metrics::default();
         while result.returns.len() < episodes {
             if stop.load(Relaxed) {
                 return Ok(None);
             }
-            policy.start_episodes(env.observed().starts, &mut draws);
-            policy.decide(env.observed().observations, rng.as_mut(), &mut actions)?;
-            experience.clear();
-            env.step_watched(&actions, &mut experience, |ended: &dyn BatchEnv, copy| {
+            play.step(|ended, copy| {
                 if owed[copy] > 0 {
                     // An episode may have nothing to measure, such as a share of no tries.
                     ended.measure(copy, &mut |name, value| {
@@ -126,6 +119,7 @@ impl Evaluator {
                     });
                 }
             })?;
+            let Play { policy, experience, .. } = &mut play;
             for copy in (0..copies).filter(|&copy| owed[copy] > 0) {
                 if experience.starts[copy] {
                     discounts[copy] = 1.0;

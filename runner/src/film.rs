@@ -1,9 +1,10 @@
 //! Pictures of a policy at play.
 
-use swingup_core::{Error, Experience, Result, Scene, Stream, catch_panic};
+use swingup_core::{Error, Result, Scene, Stream, catch_panic};
 use swingup_nn::Policy;
 
 use crate::Evaluator;
+use crate::play::Play;
 
 /// Steps that are shorter than this share a picture.
 const FRAME_SECONDS: f32 = 0.03;
@@ -24,24 +25,14 @@ impl Evaluator {
         sample: bool,
     ) -> Result<Vec<Scene>> {
         let env = self.fresh_env(1, stream.named("env"))?;
-        policy.check_fits(env.spec())?;
-        let mut experience = Experience::new(env.spec(), 0..1, 1);
-        let mut action = vec![0.0; env.spec().actions.size()];
-        let mut rng = (sample || policy.is_baseline()).then(|| stream.named("actions").rng());
-        let mut draws = stream.named("ensembles").rng();
-
+        let mut play = Play::new(env, policy, stream, sample)?;
         let (mut scenes, mut left) = (Vec::new(), seconds);
         while left > 0.0 {
-            let Some(scene) = guarded(|| env.draw(0))? else { break };
+            let Some(scene) = guarded(|| play.env.draw(0))? else { break };
             let step_seconds = scene.step_seconds.max(LEAST_STEP_SECONDS).min(seconds);
             let (mut shown, mut ending) = (0.0, None);
             loop {
-                policy.start_episodes(env.observed().starts, &mut draws);
-                policy.decide(env.observed().observations, rng.as_mut(), &mut action)?;
-                experience.clear();
-                env.step_watched(&action, &mut experience, |ended, copy| {
-                    ending = Some(guarded(|| ended.draw(copy)));
-                })?;
+                play.step(|ended, copy| ending = Some(guarded(|| ended.draw(copy))))?;
                 shown += step_seconds;
                 if shown >= FRAME_SECONDS || ending.is_some() {
                     break;

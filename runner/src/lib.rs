@@ -7,6 +7,7 @@ mod film;
 mod folder;
 mod governor;
 mod group;
+mod play;
 mod session;
 mod settings;
 mod supervisor;

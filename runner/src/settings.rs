@@ -15,7 +15,8 @@ choices! {
 settings! {
     /// Evaluation of the greedy policy, on environments of its own. It never changes training.
     pub struct EvalSettings {
-        /// The steps between evaluations; 0 is never, and "auto" a twentieth of the run.
+        /// The steps between evaluations; 0 is never, and "auto" a twentieth of the run, or
+        /// 2,500 if that is more.
         every: Auto<u64> = Auto::Auto => Allowed::STEPS,
         /// The episodes of each.
         episodes: usize = 10 => Allowed::BATCH,
@@ -42,7 +43,8 @@ settings! {
 settings! {
     /// The lines of `metrics.jsonl`.
     pub struct LogSettings {
-        /// The steps between lines; 0 is never, and "auto" a hundredth of the run.
+        /// The steps between lines; 0 is never, and "auto" a hundredth of the run, or 500 if that
+        /// is more.
         every: Auto<u64> = Auto::Auto => Allowed::STEPS,
     }
 }

@@ -7,7 +7,7 @@ use swingup_core::{Archive, Error, Result, State, Stream, limits, state};
 use swingup_nn::{Origin, Policy};
 
 use crate::tally::{Tally, logged_name};
-use crate::{Best, Evaluation, Evaluator, Outcome, RunFolder, RunOptions, RunSettings, Summary};
+use crate::{Best, Evaluation, Evaluator, Outcome, RunOptions, RunSettings, Summary};
 
 /// How often the hook hears of a run that has no new line of metrics.
 const HEARTBEAT: Duration = Duration::from_millis(100);
@@ -115,6 +115,7 @@ impl<'a> Supervisor<'a> {
         Ok(this)
     }
 
+    /// An evaluation holds up only one of these threads, so the others train on meanwhile.
     pub(crate) fn share_time_among(&mut self, independent_threads: usize) {
         self.stalled_share = 1.0 / independent_threads as f64;
     }
@@ -151,8 +152,8 @@ impl<'a> Supervisor<'a> {
 
     /// Does every duty that is due, but for checkpoints.
     pub(crate) fn attend(&mut self, policy: &dyn Fn() -> Result<Policy>) -> Result<()> {
-        let (steps, settings) = (self.tally.steps, self.settings);
-        let policy = || Self::stamp(policy(), self.origin, steps);
+        let (steps, settings, origin) = (self.tally.steps, self.settings, self.origin);
+        let policy = || Self::stamp(policy(), origin, steps);
         // The end of a run counts as a mark of every duty that it has.
         let is_last = self.is_finished();
         let is_due =
@@ -162,7 +163,7 @@ impl<'a> Supervisor<'a> {
         if let Some(score) =
             self.tally.unseen_best.take().filter(|_| settings.eval.best == Best::Episode)
         {
-            Self::keep_if_best(&mut self.marks, self.options.folder.as_ref(), score, policy)?;
+            self.keep_if_best(score, policy)?;
         }
         if steps >= next(self.marks.snapshot, settings.checkpoint.snapshot_every) {
             self.marks.snapshot = steps;
@@ -175,33 +176,11 @@ impl<'a> Supervisor<'a> {
             && self.marks.last_score < settings.eval.stop_at
         {
             let started = Instant::now();
-            let policy = policy()?;
-            let stream = Stream::new(settings.seed).named("evaluation");
-            let Some(evaluation) = self.evaluate(&policy, settings.eval.episodes, stream)? else {
-                self.clock += started.elapsed().mul_f64(self.stalled_share);
-                return Ok(());
-            };
-            (self.marks.evaluated, self.marks.last_score) = (steps, evaluation.mean_return());
-            self.line.push(("eval_return", evaluation.mean_return()));
-            self.line.push(("eval_length", evaluation.mean_length));
-            if let Some(value) = evaluation.predicted_value {
-                self.line.extend([
-                    ("eval_value", value),
-                    ("eval_discounted_return", evaluation.discounted_return),
-                ]);
-            }
-            self.line
-                .extend(evaluation.measures.iter().map(|&(name, mean)| (logged_name(name), mean)));
-            self.passed = (self.marks.last_score >= settings.eval.stop_at).then(|| policy.clone());
-            if settings.eval.best == Best::Evaluation {
-                Self::keep_if_best(
-                    &mut self.marks,
-                    self.options.folder.as_ref(),
-                    evaluation.mean_return(),
-                    || Ok(policy),
-                )?;
-            }
+            let is_complete = self.evaluate_periodically(policy()?)?;
             self.clock += started.elapsed().mul_f64(self.stalled_share);
+            if !is_complete {
+                return Ok(());
+            }
         }
         let has_line = !self.line.is_empty() || is_due(self.marks.logged, settings.log_every());
         if has_line {
@@ -225,6 +204,28 @@ impl<'a> Supervisor<'a> {
     /// Does the duties that a stop has left undone, before training moves on.
     pub(crate) fn catch_up(&mut self, policy: &dyn Fn() -> Result<Policy>) -> Result<()> {
         if self.marks.logged < self.tally.steps { self.attend(policy) } else { Ok(()) }
+    }
+
+    /// Scores `policy` for the line of metrics. Says whether it did, or a stop cut that short.
+    fn evaluate_periodically(&mut self, policy: Policy) -> Result<bool> {
+        let RunSettings { seed, eval, .. } = self.settings;
+        let stream = Stream::new(*seed).named("evaluation");
+        let Some(evaluation) = self.evaluate(&policy, eval.episodes, stream)? else {
+            return Ok(false);
+        };
+        let score = evaluation.mean_return();
+        (self.marks.evaluated, self.marks.last_score) = (self.tally.steps, score);
+        self.line.extend([("eval_return", score), ("eval_length", evaluation.mean_length)]);
+        if let Some(value) = evaluation.predicted_value {
+            self.line.push(("eval_value", value));
+            self.line.push(("eval_discounted_return", evaluation.discounted_return));
+        }
+        self.line.extend(evaluation.measures.iter().map(|&(name, mean)| (logged_name(name), mean)));
+        self.passed = (score >= eval.stop_at).then(|| policy.clone());
+        if eval.best == Best::Evaluation {
+            self.keep_if_best(score, || Ok(policy))?;
+        }
+        Ok(true)
     }
 
     fn evaluate(
@@ -319,17 +320,12 @@ impl<'a> Supervisor<'a> {
             .with_origin(Origin { steps, ..origin.clone() }))
     }
 
-    fn keep_if_best(
-        marks: &mut Marks,
-        folder: Option<&RunFolder>,
-        score: f64,
-        policy: impl FnOnce() -> Result<Policy>,
-    ) -> Result<()> {
-        if score < marks.best_score {
+    fn keep_if_best(&mut self, score: f64, policy: impl FnOnce() -> Result<Policy>) -> Result<()> {
+        if score < self.marks.best_score {
             return Ok(());
         }
-        marks.best_score = score;
-        folder.map_or(Ok(()), |folder| folder.save_best(&policy()?))
+        self.marks.best_score = score;
+        self.options.folder.as_ref().map_or(Ok(()), |folder| folder.save_best(&policy()?))
     }
 
     fn read_clock(&mut self) {

@@ -108,7 +108,7 @@ impl Team {
     }
 }
 
-/// Sets a flag when it goes out of scope, by a panic too.
+/// Clears a flag when it goes out of scope, by a panic too.
 struct Lower<'a>(&'a AtomicBool);
 
 impl Drop for Lower<'_> {
