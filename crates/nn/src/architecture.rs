@@ -55,7 +55,7 @@ impl Architecture {
     }
 
     /// Refuses a shape that is empty or past the limits.
-    pub fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         self.trunk.check(self.observations)?;
         let ends = [self.features(), self.outputs.saturating_sub(self.free_outputs)];
         let sensible = self.hidden.len() <= limits::LAYERS

@@ -95,7 +95,6 @@ impl Distributions {
                     self.logs.resize(len, initial_deviation.ln());
                 } else {
                     columns(skip + width, &mut self.logs);
-
                     self.logs.iter_mut().for_each(|output| *output = *output / REACH + self.shift);
                     kernels().tanh(&mut self.logs);
                     self.logs.iter_mut().for_each(|bounded| *bounded = MIDDLE + REACH * *bounded);

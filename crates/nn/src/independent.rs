@@ -110,11 +110,11 @@ impl Learner for Independent {
     }
 
     fn horizon(&self) -> usize {
-        self.members[0].learner.lengths().0
+        self.members[0].learner.rollout_steps()
     }
 
     fn warm_up(&self) -> u64 {
-        self.members[0].learner.lengths().1
+        self.members[0].learner.warm_up_steps()
     }
 
     fn learn(&mut self, joint: &Experience, update: &mut Update) -> Result<u64> {
@@ -163,7 +163,8 @@ trait AnyActor: State + Send + Any {}
 
 impl<T: State + Send + Any> AnyActor for T {}
 
-/// A [`Learner`] whose type is hidden, so that a runner is compiled once for all games.
+/// A [`Learner`] whose type is hidden, so that a runner is compiled once for all games. Its methods
+/// have other names only so that calls are not ambiguous.
 trait AnyLearner: State + Send + Sync {
     fn new_actor(&self, workers: Range<usize>) -> Box<dyn AnyActor>;
     fn act_with(
@@ -173,8 +174,8 @@ trait AnyLearner: State + Send + Sync {
         steps: u64,
         actions: &mut [f32],
     ) -> Result<()>;
-    /// The horizon and the warm-up.
-    fn lengths(&self) -> (usize, u64);
+    fn rollout_steps(&self) -> usize;
+    fn warm_up_steps(&self) -> u64;
     fn learn_from(&mut self, experience: &Experience, update: &mut Update) -> Result<u64>;
     fn current_policy(&self) -> Result<Policy>;
     fn take_over(&mut self, policy: &Policy) -> Result<()>;
@@ -198,8 +199,12 @@ impl<L: Learner<Policy = Policy> + 'static> AnyLearner for L {
         self.act(actor.downcast_mut().ok_or_else(foreign)?, observed, steps, actions)
     }
 
-    fn lengths(&self) -> (usize, u64) {
-        (self.horizon(), self.warm_up())
+    fn rollout_steps(&self) -> usize {
+        self.horizon()
+    }
+
+    fn warm_up_steps(&self) -> u64 {
+        self.warm_up()
     }
 
     fn learn_from(&mut self, experience: &Experience, update: &mut Update) -> Result<u64> {

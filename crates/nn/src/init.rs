@@ -15,7 +15,7 @@ choices! {
 }
 
 impl Init {
-    /// Fresh weights. The last layer's are multiplied by `output_gain`, and its biases are zero.
+    /// Fresh weights. The last layer has `output_gain` as its only gain, and biases of zero.
     /// A user's own module starts as its constructor asks.
     pub fn weights(
         self,
@@ -25,6 +25,7 @@ impl Init {
     ) -> Result<Weights> {
         let mut weights = Weights::zeros(architecture)?;
         let last_layer = format!("layers.{}.", architecture.hidden.len());
+        // Set by a layer's weights, for its biases, which come next.
         let mut bound = 0.0;
         #[cfg(feature = "candle")]
         for (name, entries) in crate::candle::draw_module(architecture, rng)? {

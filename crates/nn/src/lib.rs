@@ -6,6 +6,7 @@
 mod actor;
 mod algorithm;
 mod architecture;
+mod backend;
 #[cfg(feature = "candle")]
 mod candle;
 mod convnet;
@@ -16,6 +17,7 @@ mod independent;
 mod init;
 mod kernels;
 mod layout;
+mod loss;
 mod meter;
 mod mlp;
 mod model;
@@ -33,6 +35,7 @@ mod weights;
 pub use actor::{Actor, SamplingActor};
 pub use algorithm::Algorithm;
 pub use architecture::{Activation, Architecture};
+pub use backend::Backend;
 #[cfg(feature = "candle")]
 pub use candle::register_module;
 pub use critics::{Critic, Critics, Lesson};
@@ -41,10 +44,11 @@ pub use head::{Deviation, GaussianSettings, Head};
 pub use independent::{Independent, IndependentActor};
 pub use init::Init;
 pub use kernels::{Kernels, kernels};
+pub use loss::Loss;
 pub use meter::arithmetic_done;
 pub use mlp::Mlp;
-pub use model::{Loss, Model, ModelBuilder};
-pub use network::{Backend, Input, Mode, Network};
+pub use model::{Model, ModelBuilder};
+pub use network::{Input, Mode, Network};
 pub use optimizer::{Optimizer, OptimizerKind, OptimizerSettings};
 pub use policy::{Decision, Origin, Policy, PolicyParts, Valuation, dueling};
 pub use settings::{Layers, NetworkSettings};

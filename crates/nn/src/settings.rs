@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 use swingup_core::settings::{Allowed, Setting};
 use swingup_core::{Error, Image, Result, Space, limits, settings};
 
-use crate::network::PROCESSOR;
+use crate::backend::PROCESSOR;
 use crate::trunk::image_of;
 use crate::{Activation, Backend, Convolution, Init, Trunk};
 
@@ -102,7 +102,7 @@ impl NetworkSettings {
             #[cfg(feature = "candle")]
             (_, name) => crate::candle::describe_module(name, observations),
             #[cfg(not(feature = "candle"))]
-            _ => Err(crate::network::needs_candle()),
+            _ => Err(crate::backend::needs_candle()),
         }
     }
 }

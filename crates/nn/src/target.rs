@@ -53,23 +53,21 @@ impl Target {
         self.network.outputs()
     }
 
-    /// Moves toward `model` if that is due after `steps` environment steps, and says whether it
-    /// was. Steps may come in strides of any size.
-    pub fn follow(&mut self, model: &Model, steps: u64) -> bool {
+    /// Moves toward `model` if that is due after `steps` environment steps. Steps may come in
+    /// strides of any size.
+    pub fn follow(&mut self, model: &Model, steps: u64) {
         let TargetSettings { tau, every } = self.settings;
         let periods = steps.checked_div(every);
         let is_due = |trailing: &Trailing| periods.is_none_or(|periods| periods > trailing.periods);
         // Looking first spares the other threads a wait for the write lock.
         if !is_due(&self.trailing.read().unwrap_or_else(PoisonError::into_inner)) {
-            return false;
+            return;
         }
         let mut trailing = self.trailing.write().unwrap_or_else(PoisonError::into_inner);
-        let due = is_due(&trailing);
-        if due {
+        if is_due(&trailing) {
             trailing.weights.blend(1.0 - tau, tau, &model.weights);
             trailing.periods = periods.unwrap_or(0);
         }
-        due
     }
 
     /// Becomes a copy of `model` again, and so do its clones.

@@ -68,7 +68,7 @@ impl Weights {
     }
 
     /// Reports divergence unless every weight is finite and of a size that training could mean.
-    pub fn check_sane(&self) -> Result<()> {
+    pub(crate) fn check_sane(&self) -> Result<()> {
         match self.iter().find(|weight| weight.is_nan() || weight.abs() > 1e15) {
             Some(weight) => Err(Error::diverged(format!("a weight is {weight:e}"))),
             None => Ok(()),

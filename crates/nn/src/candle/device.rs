@@ -5,7 +5,7 @@ use std::sync::Once;
 use candle_core::Device;
 use swingup_core::{Error, Result};
 
-use crate::network::PROCESSOR;
+use crate::backend::PROCESSOR;
 
 /// The device that `network.device` names.
 pub(super) fn open(name: &str) -> Result<Device> {

@@ -2,7 +2,7 @@ use candle_core::{Tensor, Var};
 use swingup_core::{Error, Result};
 
 use super::{device, failed, numbers};
-use crate::network::PROCESSOR;
+use crate::backend::PROCESSOR;
 
 /// The value of `loss` for rows of `width` outputs. Replaces `slopes` by its slopes in them.
 pub(crate) fn differentiate(

@@ -10,8 +10,8 @@ use candle_nn::{Init, VarBuilder};
 use swingup_core::{Error, Image, Result, Rng, Space, Stream, limits};
 
 use super::{NO_BACKWARD, device, numbers};
+use crate::backend::PROCESSOR;
 use crate::layout::{Block, MODULE};
-use crate::network::PROCESSOR;
 use crate::trunk::image_of;
 use crate::{Architecture, Trunk};
 

@@ -125,19 +125,15 @@ impl Network for CandleNetwork {
         tangents: &mut Vec<f32>,
         _: Executor,
     ) -> Result<()> {
-        let graph = self.graph()?;
+        let (graph, len) = (self.graph()?, self.recipe.layout.len);
+        check_fit(weights.len() == len && direction.len() == len)?;
         let step = 3e-3 / direction.dot(direction).sqrt().max(1e-20);
         let outputs_at = |step: f32| {
             let mut moved = weights.clone();
             moved.blend(1.0, step, direction);
             let (observations, actions) = (graph.observations.clone(), graph.actions.clone());
-            numbers(
-                &self
-                    .recipe
-                    .record(&moved, observations, actions, graph.mode)
-                    .map_err(failed)?
-                    .outputs,
-            )
+            let moved = self.recipe.record(&moved, observations, actions, graph.mode);
+            numbers(&moved.map_err(failed)?.outputs)
         };
         let (ahead, behind) = (outputs_at(step)?, outputs_at(-step)?);
         *tangents = ahead

@@ -102,7 +102,6 @@ impl Optimizer {
             settings: settings.clone(),
             shared: Arc::new(Shared { shards, steps: AtomicU64::new(0) }),
             asynchronous,
-
             snapshot: 0,
             staleness: 0.0,
             held: Vec::new(),
@@ -195,7 +194,7 @@ impl Optimizer {
     }
 
     /// Applies any steps that wait, and copies the global weights into a snapshot.
-    pub fn refresh(&mut self, weights: &mut Weights) {
+    pub(crate) fn refresh(&mut self, weights: &mut Weights) {
         if let Some(index) = self.holding.checked_sub(1) {
             let Held { rule, pass, slopes } = self.held.remove(index);
             self.holding = index;
@@ -211,7 +210,7 @@ impl Optimizer {
     }
 
     /// Makes `weights` the global ones.
-    pub fn publish(&self, weights: &Weights) {
+    pub(crate) fn publish(&self, weights: &Weights) {
         if self.asynchronous {
             self.shared.shards.write(GLOBAL, weights, 0..weights.len());
         }
@@ -238,7 +237,7 @@ impl Optimizer {
     }
 }
 
-/// The global weights are not part of it: save a refreshed snapshot, and publish the loaded one.
+/// The global weights are not part of it: a [`Model`](crate::Model) saves and restores those.
 impl State for Optimizer {
     fn visit(&mut self, archive: &mut Archive) -> Result<()> {
         let mut steps = self.shared.steps.load(Relaxed);

@@ -4,6 +4,8 @@ mod file;
 mod parts;
 mod solo;
 mod team;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 
@@ -32,11 +34,6 @@ impl Policy {
     /// A policy from its parts, if they fit each other and every weight is finite.
     pub fn new(parts: PolicyParts) -> Result<Self> {
         Self::team(parts.spec.clone(), vec![vec![parts]])
-    }
-
-    fn seated(spec: EnvSpec, seats: Vec<Seat>) -> Self {
-        let action = vec![0.0; spec.actions.size()];
-        Self { spec, seats, mapped_action: action.clone(), action, packed_image: Vec::new() }
     }
 
     /// Reads a policy file. Loading never runs code, and a damaged file is refused.
@@ -99,20 +96,25 @@ impl Policy {
 
     /// The greedy action for the bytes of one [`Image`](swingup_core::Image).
     pub fn act_on_image(&mut self, bytes: &[u8]) -> Result<&[f32]> {
-        let (space, mut packed) = (&self.spec.observations, std::mem::take(&mut self.packed_image));
-        match space {
-            Space::Image(image) if bytes.len() == image.frames * image.frame_bytes() => {
-                packed.resize(space.size(), 0.0);
-                image.pack(bytes, &mut packed);
-            }
-            _ => {
-                let problem = format!("the policy sees {space}, not {} bytes", bytes.len());
-                return Err(Error::Invalid(problem));
-            }
-        }
-        let acted = self.act(&packed).map(drop);
+        let mut packed = std::mem::take(&mut self.packed_image);
+        let acted = self.pack_image(bytes, &mut packed).and_then(|()| self.act(&packed).map(drop));
         self.packed_image = packed;
         acted.map(|()| &self.mapped_action[..])
+    }
+
+    /// Replaces `observation` by the one that holds the bytes of an image, which is what
+    /// [`sample`](Self::sample), [`value`](Self::value) and the rest take.
+    pub fn pack_image(&self, bytes: &[u8], observation: &mut Vec<f32>) -> Result<()> {
+        match &self.spec.observations {
+            space @ Space::Image(image) if bytes.len() == image.frames * image.frame_bytes() => {
+                observation.resize(space.size(), 0.0);
+                image.pack(bytes, observation);
+                Ok(())
+            }
+            space => {
+                Err(Error::Invalid(format!("the policy sees {space}, not {} bytes", bytes.len())))
+            }
+        }
     }
 
     /// An action drawn from the policy, or the greedy one if the policy is deterministic.
@@ -143,12 +145,14 @@ impl Policy {
         rng: Option<&mut Rng>,
         actions: &mut [f32],
     ) -> Result<()> {
-        match &mut self.seats[..] {
-            [seat] if seat.ensemble.len() == 1 => {
-                seat.ensemble[0].decide(observations, rng, actions)
-            }
-            _ => self.decide_by_seat(observations, rng, actions),
+        let (seen, done) = (self.spec.observations.size(), self.spec.actions.size());
+        let rows = observations.len() / seen;
+        if rows == 0 || (rows * seen, rows * done) != (observations.len(), actions.len()) {
+            return Err(Error::Invalid(format!(
+                "a batch needs {seen} observed numbers and room for {done} in each of its rows"
+            )));
         }
+        self.decide_on_trust(observations, rng, actions)
     }
 
     /// Refuses an environment whose spaces are not those that it was trained for.
@@ -201,7 +205,7 @@ impl Policy {
     fn act_on_one(&mut self, observation: &[f32], rng: Option<&mut Rng>) -> Result<&[f32]> {
         self.spec.observations.check_observation(observation).map_err(Error::Invalid)?;
         let mut action = std::mem::take(&mut self.action);
-        let decided = self.decide(observation, rng, &mut action);
+        let decided = self.decide_on_trust(observation, rng, &mut action);
         self.action = action;
         decided?;
         if !self.action.iter().all(|entry| entry.is_finite()) {

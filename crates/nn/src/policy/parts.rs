@@ -163,7 +163,8 @@ impl PolicyParts {
             )
         };
         if reading(self) != reading(heir) {
-            let problem = "is a policy whose outputs mean something else; use the kind of algorithm and the `agent.gaussian` that it was trained with";
+            let problem = "is a policy whose outputs mean something else; use the kind of \
+                algorithm and the `agent.gaussian` that it was trained with";
             return Err(Error::setting("init", problem));
         }
         if (self.valuation != Valuation::None || !self.critics.is_empty())

@@ -95,8 +95,7 @@ impl Solo {
         Ok(Some(self.values[if self.values.len() > 1 { self.action[0] as usize } else { 0 }]))
     }
 
-    /// Acts on a batch of valid observations, for a [`VecEnv`](swingup_core::VecEnv): the actions
-    /// are as an agent gives them. With `rng` they are sampled, and without it greedy.
+    /// See [`Policy::decide`](super::Policy::decide).
     pub fn decide(
         &mut self,
         observations: &[f32],

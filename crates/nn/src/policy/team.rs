@@ -38,7 +38,8 @@ impl Policy {
             Ok(Seat { player, ensemble, drawn: Vec::new() })
         });
         let seats = seats.collect::<Result<_>>()?;
-        Ok(Self::seated(spec, seats))
+        let action = vec![0.0; spec.actions.size()];
+        Ok(Self { spec, seats, mapped_action: action.clone(), action, packed_image: Vec::new() })
     }
 
     /// For each agent, the parts of each of its sub-policies.
@@ -71,9 +72,18 @@ impl Policy {
             let problem = "takes in every agent, which leaves nobody to play against; name fewer";
             return Err(Error::setting("team", problem));
         }
-        let seats = self.seats.iter().zip(&other.seats);
-        let seats = seats.map(|(ours, theirs)| if is_ours(ours) { ours } else { theirs });
-        Ok(Self::seated(self.spec.clone(), seats.cloned().collect()))
+        let members = self.seats.iter().zip(&other.seats).map(|(ours, theirs)| {
+            // The other may have had another time limit, or other bounds on observations.
+            let adopt = |solo: &Solo| {
+                let mut parts =
+                    PolicyParts { spec: ours.player.spec.clone(), ..solo.parts.clone() };
+                parts.encoder.space = parts.spec.observations.clone();
+                parts
+            };
+            let seat = if is_ours(ours) { ours } else { theirs };
+            seat.ensemble.iter().map(adopt).collect()
+        });
+        Self::team(self.spec.clone(), members.collect())
     }
 
     /// Lets each ensemble draw the sub-policy that plays the next episode, in the rows of a batch
@@ -89,12 +99,18 @@ impl Policy {
         }
     }
 
-    pub(super) fn decide_by_seat(
+    /// [`decide`](Self::decide), for slices that hold the same number of whole rows.
+    pub(super) fn decide_on_trust(
         &mut self,
         observations: &[f32],
         mut rng: Option<&mut Rng>,
         actions: &mut [f32],
     ) -> Result<()> {
+        if let [seat] = &mut self.seats[..]
+            && let [solo] = &mut seat.ensemble[..]
+        {
+            return solo.decide(observations, rng, actions);
+        }
         let observations = observations.chunks_exact(self.spec.observations.size());
         let rows = observations.zip(actions.chunks_exact_mut(self.spec.actions.size()));
         for (row, (observation, action)) in rows.enumerate() {

@@ -41,17 +41,20 @@ pub(super) fn eval(registry: &Registry, args: &EvalArgs) -> Result<Answer> {
 }
 
 /// The observation that `numbers` stand for: of an image, they are its bytes.
-fn packed(space: &Space, numbers: &[f32]) -> Result<Vec<f32>> {
-    let Space::Image(image) = space else { return Ok(numbers.into()) };
-    let (bytes, len) =
-        (Vec::from_iter(numbers.iter().map(|&x| x as u8)), image.frames * image.frame_bytes());
-    if bytes.len() != len || bytes.iter().zip(numbers).any(|(&byte, &x)| f32::from(byte) != x) {
-        let problem =
-            format!("the policy sees {image}, so --obs takes {len} whole numbers from 0 to 255");
-        return Err(Error::Invalid(problem));
+fn observation_of(policy: &Policy, numbers: &[f32]) -> Result<Vec<f32>> {
+    let (space, mut observation) = (&policy.spec().observations, numbers.to_vec());
+    if let Space::Image(image) = space {
+        let byte = |&x: &f32| (f32::from(x as u8) == x).then_some(x as u8);
+        let bytes: Option<Vec<_>> = numbers.iter().map(byte).collect();
+        if bytes.is_none_or(|bytes| policy.pack_image(&bytes, &mut observation).is_err()) {
+            let len = image.frames * image.frame_bytes();
+            return Err(Error::Invalid(format!(
+                "the policy sees {image}, so --obs takes {len} whole numbers from 0 to 255"
+            )));
+        }
+    } else if space.parts().any(|part| matches!(part.space, Space::Image(_))) {
+        return Err(Error::Invalid("this team sees images, so name one agent with --agent".into()));
     }
-    let mut observation = vec![0.0; space.size()];
-    image.pack(&bytes, &mut observation);
     Ok(observation)
 }
 
@@ -63,7 +66,7 @@ pub(super) fn act(path: &Path, agent: Option<&str>, observation: &[f32]) -> Resu
     if let Some(name) = agent {
         policy = policy.member(name)?;
     }
-    let observation = &packed(&policy.spec().observations, observation)?;
+    let observation = &observation_of(&policy, observation)?;
     let one = |space: &Space, action: &[f32]| match (action, space) {
         (&[choice], Space::Discrete { .. }) => json!(choice as i64),
         (choices, Space::Discrete { .. }) => choices.iter().map(|&choice| choice as i64).collect(),
@@ -113,4 +116,29 @@ pub(super) fn env_layers(section: Table, set: &[String]) -> Result<Vec<Table>> {
         }
     }
     Ok(layers)
+}
+
+#[cfg(test)]
+mod tests {
+    use swingup_core::{EnvSpec, Image, Learner, Task};
+    use swingup_nn::{Independent, NetworkSettings};
+
+    use super::*;
+    use crate::random::Random;
+
+    #[test]
+    fn an_image_is_given_as_its_bytes_and_never_as_packed_words() -> Result<()> {
+        let image = Image { frames: 1, height: 1, width: 3, channels: 1 };
+        let player = |name| (name, Space::Image(image), Space::discrete(2));
+        let task = Task { spec: EnvSpec::game(["a", "b"].map(player), None), workers: 1, seed: 1 };
+        let team = Independent::new(&Random {}, &task, &NetworkSettings::default())?.policy()?;
+        assert!(observation_of(&team, &[1.0, 2.0]).is_err());
+
+        let one = team.member("a")?;
+        assert_eq!(image.frame(&observation_of(&one, &[0.0, 7.0, 255.0])?, 0), [0, 7, 255]);
+        for wrong in [&[0.0][..], &[0.0, 0.5, 0.0], &[0.0, 256.0, 0.0]] {
+            assert!(observation_of(&one, wrong).is_err(), "{wrong:?}");
+        }
+        Ok(())
+    }
 }
