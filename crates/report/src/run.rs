@@ -8,6 +8,7 @@ use swingup_core::files;
 use toml::{Table, Value};
 
 use crate::history::{Clock, History};
+use crate::statistics::mean;
 use crate::{Error, Result};
 
 const CONFIG: &str = "config.toml";
@@ -61,11 +62,6 @@ impl Run {
         Ok(Self { folder: folder.to_owned(), seed, summary, settings, history })
     }
 
-    /// The folder that it was read from.
-    pub fn folder(&self) -> &Path {
-        &self.folder
-    }
-
     /// Its seed, if its settings give one.
     pub fn seed(&self) -> Option<u64> {
         self.seed
@@ -79,8 +75,7 @@ impl Run {
     /// The mean of one metric over the lines that have it.
     pub fn mean_of(&self, metric: &str) -> Option<f64> {
         let points = self.history.points(metric, Clock::Steps);
-        let sum: f64 = points.iter().map(|(_, value)| value).sum();
-        (!points.is_empty()).then(|| sum / points.len() as f64)
+        (!points.is_empty()).then(|| mean(points.iter().map(|&(_, value)| value)))
     }
 
     /// Other tools have a `config.toml` too, so that alone makes no run.

@@ -87,6 +87,12 @@ pub(crate) fn contest(groups: &[&Group]) -> Markup {
     entries.sort_by(|a, b| b.0.total_cmp(&a.0));
     let is_cut = entries.len() > CONTENDERS;
     entries.truncate(CONTENDERS);
+    let mut cells = vec![vec![html! { td { (MISSING) } }; entries.len()]; entries.len()];
+    for (row, (.., ours)) in entries.iter().enumerate() {
+        for (column, (.., theirs)) in entries[..row].iter().enumerate() {
+            [cells[row][column], cells[column][row]] = odds(ours, theirs);
+        }
+    }
 
     html! { @if entries.len() > 1 { section {
         h3 { "Probability of improvement" }
@@ -98,30 +104,37 @@ pub(crate) fn contest(groups: &[&Group]) -> Markup {
         }
         div.card { table {
             tr { th {} @for (_, key, _) in &entries { th { (key) } } }
-            @for (row, (_, key, ours)) in entries.iter().enumerate() { tr {
-                td { (key) }
-                @for (column, (.., theirs)) in entries.iter().enumerate() {
-                    @if row == column { td { (MISSING) } } @else { (odds(ours, theirs)) }
-                }
-            } }
+            @for ((_, key, _), row) in entries.iter().zip(&cells) {
+                tr { td { (key) } @for cell in row { (cell) } }
+            }
         } }
     } } }
 }
 
-fn odds(ours: &[f64], theirs: &[f64]) -> Markup {
+/// The cell of `ours` against `theirs`, and its mirror image for `theirs` against `ours`.
+fn odds(ours: &[f64], theirs: &[f64]) -> [Markup; 2] {
+    // A pair is resampled in one order, wherever its groups stand on a page.
+    if ours > theirs {
+        let [theirs, ours] = odds(theirs, ours);
+        return [ours, theirs];
+    }
     let percent = |chance: f64| (100.0 * chance).round();
-    let interval = |pair| bootstrap_interval(pair, |[a, b]| Some(probability_of_improvement(a, b)));
-    // A pair is resampled in one order, so that its two cells mirror each other.
-    let interval = match ours <= theirs {
-        true => interval([ours, theirs]),
-        false => interval([theirs, ours]).map(|(low, high)| (1.0 - high, 1.0 - low)),
+    let chance = percent(probability_of_improvement(ours, theirs));
+    let interval =
+        bootstrap_interval([ours, theirs], |[a, b]| Some(probability_of_improvement(a, b)));
+    let bounds = interval.map(|(low, high)| (percent(low), percent(high)));
+    let trusted = interval.filter(|_| ours.len().min(theirs.len()) >= TRUSTED_SEEDS);
+    let cell = |chance: f64, bounds: Option<(f64, f64)>, is_clear: bool| {
+        html! { td.likely[is_clear] {
+            (chance) "%"
+            @if let Some((low, high)) = bounds { " " small { (low) " to " (high) } }
+        } }
     };
-    let is_clear =
-        ours.len().min(theirs.len()) >= TRUSTED_SEEDS && interval.is_some_and(|(low, _)| low > 0.5);
-    html! { td.likely[is_clear] {
-        (percent(probability_of_improvement(ours, theirs))) "%"
-        @if let Some((low, high)) = interval { " " small { (percent(low)) " to " (percent(high)) } }
-    } }
+    let mirrored = bounds.map(|(low, high)| (100.0 - high, 100.0 - low));
+    [
+        cell(chance, bounds, trusted.is_some_and(|(low, _)| low > 0.5)),
+        cell(100.0 - chance, mirrored, trusted.is_some_and(|(_, high)| high < 0.5)),
+    ]
 }
 
 /// The settings that differ between groups, and the rest folded away.

@@ -155,6 +155,19 @@ fn only_a_clear_lead_over_enough_seeds_is_marked() {
 }
 
 #[test]
+fn the_odds_of_a_pair_add_up_to_a_hundred() {
+    let root = tempdir().unwrap();
+    let runs = [("a2c", 1.0), ("a2c", 2.0), ("ppo", 2.0), ("ppo", 3.0)];
+    for (seed, (algorithm, score)) in (1..).zip(runs) {
+        let config = config(algorithm, "maze", seed, 0.9);
+        write_run(&root.path().join(seed.to_string()), &config, &[], Some(score));
+    }
+    // They are 87.5% and 12.5%, which would both round up.
+    let text = text(&html(root.path()));
+    assert!(text.contains("|ppo on maze|–|87%|50 to 100|a2c on maze|13%|0 to 50|–|"), "{text}");
+}
+
+#[test]
 fn curves_come_as_files_whose_names_stay_text() {
     let root = tempdir().unwrap();
     for (seed, value) in [(1, -4.0), (2, 1.0), (3, 2.5)] {
