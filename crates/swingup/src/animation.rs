@@ -7,7 +7,7 @@ use swingup_core::{Result, Scene, Stream, files};
 use swingup_nn::Policy;
 use swingup_runner::Evaluator;
 
-use crate::run::report_error;
+use crate::page::report_error;
 
 /// Of the animation in a run's folder, which is brief and small so that nobody waits for it.
 const SECONDS: f32 = 6.0;

@@ -10,8 +10,8 @@ use swingup_runner::{RunFolder, RunOptions, Session};
 use toml::Table;
 
 use crate::config::text;
-use crate::run::{Claim, Found};
-use crate::trainer::fingerprint;
+use crate::folder::{ClaimedFolder, Found};
+use crate::run::fingerprint;
 use crate::{Config, Registry, Run};
 
 /// Where a run is kept.
@@ -29,7 +29,7 @@ pub enum Out {
 pub struct Launch {
     config: Config,
     session: Session,
-    home: Option<(PathBuf, Claim)>,
+    folder: Option<ClaimedFolder>,
 }
 
 impl Launch {
@@ -53,10 +53,10 @@ impl Launch {
         let folder = match out {
             Out::New => new_folder(&config)?,
             Out::Folder(folder) => folder,
-            Out::Memory => return Ok(Self { config, session, home: None }),
+            Out::Memory => return Ok(Self { config, session, folder: None }),
         };
-        let claim = Claim::new(&folder, &config, false)?;
-        Ok(Self { config, session, home: Some((folder, claim)) })
+        let folder = ClaimedFolder::new(&folder, &config, false)?;
+        Ok(Self { config, session, folder: Some(folder) })
     }
 
     /// The run in `folder`, with `changes` to its length or to how it is watched.
@@ -73,13 +73,13 @@ impl Launch {
         folder: &Path,
         may_extend: bool,
     ) -> Result<Self> {
-        let claim = Claim::new(folder, &config, may_extend)?;
+        let folder = ClaimedFolder::new(folder, &config, may_extend)?;
         // Once there is a checkpoint, the policy that the run started from need not exist any more.
-        let session = match claim.found {
+        let session = match folder.found {
             Found::Nothing => first_session(registry, &config, init)?,
             _ => registry.session_from(&config, None)?,
         };
-        Ok(Self { config, session, home: Some((folder.to_owned(), claim)) })
+        Ok(Self { config, session, folder: Some(folder) })
     }
 
     /// Its complete settings.
@@ -89,7 +89,7 @@ impl Launch {
 
     /// Its folder, if it has one.
     pub fn folder(&self) -> Option<&Path> {
-        self.home.as_ref().map(|(folder, _)| folder.as_path())
+        self.folder.as_ref().map(ClaimedFolder::path)
     }
 
     /// Whether its folder holds the finished run, so that nothing is left to train.
@@ -103,13 +103,13 @@ impl Launch {
     }
 
     pub(crate) fn found(&self) -> Found {
-        self.home.as_ref().map_or(Found::Nothing, |(_, claim)| claim.found)
+        self.folder.as_ref().map_or(Found::Nothing, |folder| folder.found)
     }
 
     /// Trains whatever is left to train. The folder of `options` is not used.
     pub fn run(self, options: RunOptions) -> Result<Run> {
-        match self.home {
-            Some((_, claim)) => claim.run(self.session, options),
+        match self.folder {
+            Some(folder) => folder.run(self.session, options),
             None => Run::in_memory(self.session, options),
         }
     }

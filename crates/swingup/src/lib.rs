@@ -4,23 +4,25 @@
 //! for settings files and for [`cli`], the `swingup` command.
 
 mod animation;
+mod baselines;
 mod bundled;
 pub mod cli;
 mod config;
 mod experiment;
+mod folder;
 mod foreign;
 mod launch;
 mod mujoco;
-mod random;
+mod page;
 mod registry;
 mod run;
 mod tags;
 mod trainer;
 
+pub use baselines::{Idle, Random};
 pub use config::Config;
 pub use config::text::assignment;
 pub use launch::{Launch, Out};
-pub use random::{Idle, Random};
 pub use registry::Registry;
 pub use run::{Run, load_policy};
 pub use swingup_core::{self as core, Error, Result};

@@ -1,22 +1,16 @@
-//! Starting or continuing one run in its folder, without ever losing an earlier one.
+//! What every way of starting a run shares: its session, its first policy and its result.
 
 use std::path::Path;
 
-use swingup_core::{Error, Result, files};
+use swingup_core::Result;
 use swingup_nn::{Algorithm, Policy};
-use swingup_report::{Group, Page};
 use swingup_runner::{EnvFactory, Outcome, RunFolder, RunOptions, Session, Summary};
-use toml::Table;
 
-use crate::config::text;
-use crate::{Config, animation, tags};
-
-/// The name of a run's or a sweep's page.
-pub(crate) const REPORT: &str = "report.html";
+use crate::Config;
 
 /// A run that has ended or was stopped.
 #[derive(Clone, Debug)]
-pub struct Run(Outcome);
+pub struct Run(pub(crate) Outcome);
 
 impl Run {
     /// The last policy.
@@ -35,7 +29,7 @@ impl Run {
     }
 
     pub(crate) fn in_memory(session: Session, options: RunOptions) -> Result<Self> {
-        session.run(options).map(Self)
+        session.run(RunOptions { folder: None, ..options }).map(Self)
     }
 }
 
@@ -55,129 +49,9 @@ pub fn load_policy(path: &Path) -> Result<Policy> {
     Policy::load(if path.is_dir() { path.join(RunFolder::POLICY) } else { path.to_owned() })
 }
 
-/// What a folder held when it was claimed.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Found {
-    Nothing,
-    Unfinished,
-    Finished,
-}
-
-/// A locked folder that is empty, or holds the same run.
-pub(crate) struct Claim {
-    folder: RunFolder,
-    settings: String,
-    pub found: Found,
-    /// Whether the finished run gets a GIF.
-    pub animates: bool,
-}
-
-impl Claim {
-    /// With `may_extend`, an earlier run may differ in its length and in how it is watched.
-    pub(crate) fn new(path: &Path, config: &Config, may_extend: bool) -> Result<Self> {
-        let folder = RunFolder::lock(path)?.with_tags(tags::of(&config.header.algorithm));
-        let settings = config.to_toml()?;
-        let refuse = |problem: String| Err(Error::in_file(path)(Error::Invalid(problem)));
-        let wanted = text::parse(settings.as_bytes())?;
-        let earlier = stored_settings(path)?;
-        if earlier.as_ref().is_some_and(|earlier| !earlier.contains_key("algorithm")) {
-            return refuse("its `config.toml` is not a run's; choose an empty folder".into());
-        }
-        if let Some(change) =
-            earlier.as_ref().and_then(|earlier| difference(earlier, &wanted, may_extend))
-        {
-            return refuse(format!(
-                "it holds another run, whose {change}; choose another folder, or lengthen that run with `resume`"
-            ));
-        }
-        // A run that is never scored may have an environment that is only for training.
-        let animates = config.run.eval.final_episodes > 0;
-        let Some(saved) = folder.saved()? else {
-            return Ok(Self { folder, settings, found: Found::Nothing, animates });
-        };
-        let saved_settings = text::parse(saved.settings.as_bytes())?;
-        if let Some(change) = difference(&saved_settings, &wanted, true) {
-            return refuse(format!(
-                "its checkpoint is of a run whose {change}; to change settings, start a new run with `--init`"
-            ));
-        }
-        let lengths = [
-            ("steps", saved.steps, config.run.steps),
-            ("episodes", saved.episodes, config.run.episodes),
-        ];
-        for (key, done, total) in lengths {
-            if saved_settings.get(key) != wanted.get(key) && (1..done).contains(&total) {
-                return refuse(format!(
-                    "it has run {done} {key} already, and {total} would be the new total"
-                ));
-            }
-        }
-        let end = |settings: &Table| {
-            let stop_at = settings.get("eval").and_then(|eval| eval.get("stop_at"));
-            [settings.get("steps"), settings.get("episodes"), stop_at].map(Option::<&_>::cloned)
-        };
-        let is_finished =
-            RunFolder::summary(path)?.is_some() && end(&saved_settings) == end(&wanted);
-        let found = if is_finished { Found::Finished } else { Found::Unfinished };
-        Ok(Self { folder, settings, found, animates })
-    }
-
-    /// Trains whatever is left to train, and writes the run's page.
-    pub(crate) fn run(mut self, session: Session, options: RunOptions) -> Result<Run> {
-        let path = self.folder.path().to_owned();
-        let run = match RunFolder::summary(&path)?.filter(|_| self.found == Found::Finished) {
-            Some(summary) => Run(Outcome { policy: load_policy(&path)?, summary, finished: true }),
-            None => {
-                self.folder.start(&self.settings)?;
-                let evaluator = session.evaluator();
-                let run = Run(session.run(RunOptions { folder: Some(self.folder), ..options })?);
-                let animates = self.animates && run.is_finished();
-                animation::renew(&path, run.policy(), animates.then_some(evaluator));
-                run
-            }
-        };
-        if self.found != Found::Finished || !path.join(REPORT).exists() {
-            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-            let groups = vec![Group { name: name.clone(), runs: vec![open_run(&path)?] }];
-            write_page(&Page { title: name, notes: Vec::new(), groups }, &path.join(REPORT))?;
-        }
-        Ok(run)
-    }
-}
-
-/// The settings of the run at `path`, if there is one.
-pub(crate) fn stored_settings(path: &Path) -> Result<Option<Table>> {
-    let path = path.join(RunFolder::CONFIG);
-    path.exists().then(|| text::read(&path)).transpose()
-}
-
-/// Describes the first setting of `earlier` that `wanted` changes.
-pub(crate) fn difference(earlier: &Table, wanted: &Table, may_extend: bool) -> Option<String> {
-    let is_free = |key: &str| {
-        may_extend
-            && ["steps", "episodes", "init", "eval", "log", "checkpoint"]
-                .iter()
-                .any(|free| key.split('.').next() == Some(free))
-    };
-    let wanted = text::flatten("", wanted);
-    text::flatten("", earlier).into_iter().filter(|(key, _)| !is_free(key)).find_map(
-        |(key, value)| match wanted.iter().find(|(other, _)| *other == key) {
-            Some((_, other)) if *other == value => None,
-            Some((_, other)) => Some(format!("`{key}` is {value}, not {other}")),
-            None => Some(format!("`{key}` is {value}")),
-        },
-    )
-}
-
-pub(crate) fn report_error(error: swingup_report::Error) -> Error {
-    Error::Format(error.to_string())
-}
-
-pub(crate) fn open_run(path: &Path) -> Result<swingup_report::Run> {
-    swingup_report::Run::open(path).map_err(report_error)
-}
-
-pub(crate) fn write_page(page: &Page, path: &Path) -> Result<()> {
-    let html = page.html().map_err(report_error)?;
-    files::replace(path, |file| Ok(file.write_all(html.as_bytes())?))
+/// Stands in for the file name of a first policy, so that runs from different ones differ.
+pub(crate) fn fingerprint(policy: &Policy) -> String {
+    let weights = policy.ensembles().flatten().flat_map(|parts| parts.actor.iter());
+    let bytes: Vec<u8> = weights.flat_map(|weight| weight.to_le_bytes()).collect();
+    format!("a policy in memory, with checksum {:08x}", crc32fast::hash(&bytes))
 }

@@ -10,7 +10,8 @@ use swingup_runner::{EnvFactory, Progress, RunOptions, RunSettings};
 
 use crate::config::overlay::take;
 use crate::config::{EnvConfig, EnvHeader, Header, Section, text};
-use crate::run::{self, Claim};
+use crate::folder::ClaimedFolder;
+use crate::run::{self, fingerprint};
 use crate::{Config, Run, registry};
 
 /// Trains an algorithm on an environment.
@@ -150,15 +151,10 @@ impl<'a, A: Algorithm> Trainer<'a, A> {
         };
         let session = run::session(&self.algorithm, &config, self.envs, self.init.as_ref())?;
         match self.out {
-            Some(folder) => Claim::new(&folder, &config, may_extend)?.run(session, self.options),
+            Some(folder) => {
+                ClaimedFolder::new(&folder, &config, may_extend)?.run(session, self.options)
+            }
             None => Run::in_memory(session, self.options),
         }
     }
-}
-
-/// Stands in for the file name of a first policy, so that runs from different ones differ.
-pub(crate) fn fingerprint(policy: &Policy) -> String {
-    let weights = policy.ensembles().flatten().flat_map(|parts| parts.actor.iter());
-    let bytes: Vec<u8> = weights.flat_map(|weight| weight.to_le_bytes()).collect();
-    format!("a policy in memory, with checksum {:08x}", crc32fast::hash(&bytes))
 }

@@ -10,6 +10,7 @@ mod play;
 mod progress;
 mod report;
 mod sweep;
+mod tables;
 mod train;
 
 use std::ffi::OsString;

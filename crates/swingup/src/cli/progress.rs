@@ -26,8 +26,7 @@ impl Display {
     /// Shows one run, until the hook is dropped.
     pub(super) fn follow<'a>(&'a self, label: &'a str, config: &Config) -> Hook<'a> {
         let totals = [config.run.steps, config.run.episodes];
-        let style =
-            ProgressStyle::with_template(TEMPLATE).unwrap_or_else(|_| ProgressStyle::default_bar());
+        let style = ProgressStyle::with_template(TEMPLATE).expect("the template is well formed");
         let bar = ProgressBar::new(1_000).with_style(style).with_prefix(label.to_owned());
         let bar = self.0.add(bar.with_finish(ProgressFinish::AndClear));
         let (is_plain, mut shown, mut first) = (self.0.is_hidden(), Instant::now(), None);

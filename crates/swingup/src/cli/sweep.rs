@@ -2,25 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
-use indicatif::HumanCount;
 use serde_json::json;
 use swingup_core::{Error, Result};
-use swingup_report::{Group, Page, median};
+use swingup_report::{Group, Page};
 use swingup_runner::Hook;
 
 use super::args::{SweepArgs, numbers};
 use super::progress::Display;
-use super::report::publish;
 use super::train::describe;
-use super::{Answer, INTERRUPTED, TARGET_MISSED, stop_flag};
+use super::{Answer, INTERRUPTED, TARGET_MISSED, stop_flag, tables};
 use crate::Registry;
 use crate::bundled::EXPERIMENTS;
 use crate::config::names;
 use crate::experiment::Experiment;
 use crate::experiment::sweep::{Ending, Job, Sweep, Watcher};
-use crate::experiment::verdict::{Results, Row, Verdict, figure};
+use crate::experiment::verdict::Results;
+use crate::folder::Found;
 use crate::launch::default_folders;
-use crate::run::{Found, REPORT, open_run};
+use crate::page::{REPORT, open_run, publish};
 
 impl Watcher for Display {
     fn begin<'a>(&'a self, job: &'a Job, found: Found) -> Hook<'a> {
@@ -90,8 +89,8 @@ pub(super) fn sweep(registry: &Registry, args: &SweepArgs) -> Result<Answer> {
     (json["report"], json["finished"]) = (json!(report.to_string_lossy()), json!(true));
     let text = format!(
         "\n{}{}\n{}\nReport: {}",
-        measures_table(&verdict),
-        table(&verdict),
+        tables::measures(&verdict),
+        tables::scores(&verdict),
         verdict.findings.join("\n"),
         report.display()
     );
@@ -140,62 +139,4 @@ fn choose_folder(
         free => Some(free.map(|_| folder)),
     });
     attempts.next().expect("the names never run out")
-}
-
-/// The results as a Markdown table.
-fn table(verdict: &Verdict) -> String {
-    let cells = |row: &Row| {
-        let scores: Vec<_> =
-            row.scores.iter().map(|score| score.map_or("none".into(), figure)).collect();
-        let whole = |number: f64| {
-            if number.is_finite() { HumanCount(number as u64).to_string() } else { String::new() }
-        };
-        let target = row.target.map_or(String::new(), |target| target.to_string());
-        let (median, seconds) = (figure(row.median), format!("{:.2}", row.train_seconds));
-        [
-            row.name.clone(),
-            median,
-            target,
-            scores.join(", "),
-            whole(row.steps),
-            seconds,
-            whole(row.steps_per_second),
-        ]
-    };
-    let titles =
-        ["Variant", "Median", "Target", "Scores", "Steps", "Seconds", "Steps/s"].map(String::from);
-    markdown(&[titles].into_iter().chain(verdict.variants.iter().map(cells)).collect::<Vec<_>>())
-}
-
-/// The environment's own measures as another table, if it has any.
-fn measures_table(verdict: &Verdict) -> String {
-    let mut rows = vec![["Variant", "Measure", "Median", "Seeds"].map(String::from)];
-    for row in &verdict.variants {
-        rows.extend(row.measures.iter().map(|(name, values)| {
-            let seeds: Vec<_> = values.iter().copied().map(figure).collect();
-            [
-                row.name.clone(),
-                name.clone(),
-                median(values).map_or(String::new(), figure),
-                seeds.join(", "),
-            ]
-        }));
-    }
-    if rows.len() > 1 { markdown(&rows) + "\n" } else { String::new() }
-}
-
-/// The first of `rows` holds the titles.
-fn markdown<const N: usize>(rows: &[[String; N]]) -> String {
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)
-    });
-    let line = |row: &[String; N]| {
-        row.iter().zip(widths).map(|(cell, width)| format!("| {cell:<width$} ")).collect::<String>()
-            + "|\n"
-    };
-    [&rows[0], &widths.map(|width| "-".repeat(width))]
-        .into_iter()
-        .chain(&rows[1..])
-        .map(line)
-        .collect()
 }

@@ -11,7 +11,8 @@ use toml::Table;
 use super::progress::Display;
 use super::{Answer, INTERRUPTED, quoted, stop_flag};
 use crate::experiment::verdict::figure;
-use crate::run::{Found, REPORT};
+use crate::folder::Found;
+use crate::page::REPORT;
 use crate::{Config, Launch, Out, Registry, Run};
 
 pub(super) fn train(

@@ -4,8 +4,9 @@ pub(crate) mod names;
 pub(crate) mod overlay;
 pub(crate) mod text;
 
+use names::{all_keys, suggest};
 use overlay::{overlay, take, take_section, to_table};
-use swingup_core::settings::{Allowed, Field, Setting, key};
+use swingup_core::settings::{Allowed, Field, Setting};
 use swingup_core::{Auto, Error, Result, settings};
 use swingup_runner::RunSettings;
 use toml::{Table, Value};
@@ -224,28 +225,4 @@ fn split_off<T: Setting>(layers: &mut [Table]) -> Vec<Table> {
             .collect()
     };
     layers.iter_mut().map(part).collect()
-}
-
-pub(crate) fn all_keys(section: &str, fields: &[Field]) -> Vec<String> {
-    let keys_of = |field: &Field| match field.fields.is_empty() {
-        true => vec![key(section, field.name)],
-        false => all_keys(&key(section, field.name), &field.fields),
-    };
-    fields.iter().flat_map(keys_of).collect()
-}
-
-/// Names the key that `name` is nearest to: by its last word if possible, since a right key in a
-/// wrong section is as common as a slip.
-pub(crate) fn suggest(name: &str, keys: &[String]) -> String {
-    fn last_word(key: &str) -> &str {
-        key.rsplit('.').next().unwrap_or(key)
-    }
-    let word = names::nearest(last_word(name), keys.iter().map(|key| last_word(key)));
-    let candidates = || {
-        keys.iter().map(String::as_str).filter(|key| word.is_none_or(|word| last_word(key) == word))
-    };
-    match names::nearest(name, candidates()).or(word.and(candidates().next())) {
-        Some(key) => format!("; did you mean `{key}`?"),
-        None => "; `swingup config ALGO ENV` shows them all".into(),
-    }
 }

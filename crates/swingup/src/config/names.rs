@@ -1,5 +1,6 @@
 //! Finding what a user has named, or what they probably meant.
 
+use swingup_core::settings::{Field, key};
 use swingup_core::{Error, Result};
 
 /// Names match in any letter case, with or without hyphens and underscores.
@@ -40,4 +41,29 @@ pub(crate) fn find<'a>(
             ))
         },
     )
+}
+
+/// The full name of every value below `section`.
+pub(crate) fn all_keys(section: &str, fields: &[Field]) -> Vec<String> {
+    let keys_of = |field: &Field| match field.fields.is_empty() {
+        true => vec![key(section, field.name)],
+        false => all_keys(&key(section, field.name), &field.fields),
+    };
+    fields.iter().flat_map(keys_of).collect()
+}
+
+/// Names the key that `name` is nearest to: by its last word if possible, since a right key in a
+/// wrong section is as common as a slip.
+pub(crate) fn suggest(name: &str, keys: &[String]) -> String {
+    fn last_word(key: &str) -> &str {
+        key.rsplit('.').next().unwrap_or(key)
+    }
+    let word = nearest(last_word(name), keys.iter().map(|key| last_word(key)));
+    let candidates = || {
+        keys.iter().map(String::as_str).filter(|key| word.is_none_or(|word| last_word(key) == word))
+    };
+    match nearest(name, candidates()).or(word.and(candidates().next())) {
+        Some(key) => format!("; did you mean `{key}`?"),
+        None => "; `swingup config ALGO ENV` shows them all".into(),
+    }
 }

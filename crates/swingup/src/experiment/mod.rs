@@ -9,8 +9,9 @@ use toml::{Table, Value};
 use verdict::Claim;
 
 use crate::bundled::PRESETS;
+use crate::config::names::{all_keys, suggest};
 use crate::config::overlay::{overlay, take, take_section};
-use crate::config::{all_keys, suggest, text};
+use crate::config::text;
 
 /// The most runs in one sweep.
 const MOST_RUNS: usize = 100_000;

@@ -14,7 +14,7 @@ use toml::Table;
 
 use super::Experiment;
 use crate::config::text;
-use crate::run::{Claim, Found, difference, stored_settings};
+use crate::folder::{ClaimedFolder, Found, difference, stored_settings};
 use crate::{Config, Registry};
 
 /// The file of a sweep's folder that names the build which made its runs.
@@ -215,16 +215,16 @@ impl<'a> Sweep<'a> {
         if stop.load(Relaxed) {
             return Ok(None);
         }
-        let mut claim = Claim::new(&root.join(&job.folder), &job.config, false)?;
-        claim.animates &= self.is_animated(job);
-        let found = claim.found;
+        let mut folder = ClaimedFolder::new(&root.join(&job.folder), &job.config, false)?;
+        folder.animates &= self.is_animated(job);
+        let found = folder.found;
         let options = RunOptions {
             threads,
             folder: None,
             hook: Some(watcher.begin(job, found)),
             stop: stop.clone(),
         };
-        let ending = match claim.run(self.registry.session(&job.config)?, options) {
+        let ending = match folder.run(self.registry.session(&job.config)?, options) {
             Ok(run) if !run.is_finished() => return Ok(None),
             Ok(run) => Ok(run.summary().clone()),
             Err(error @ Error::Diverged { .. }) => Err(error.to_string()),

@@ -13,7 +13,7 @@ use super::sweep::{Ending, Job};
 use super::{Experiment, Variant};
 use crate::Registry;
 use crate::config::names;
-use crate::run::open_run;
+use crate::page::open_run;
 
 /// A number that each run has.
 #[derive(Default, Deserialize)]

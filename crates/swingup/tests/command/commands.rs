@@ -116,7 +116,7 @@ fn report_draws_every_run_below_its_folders() {
     place.succeeds(&format!("train {} --steps 100 --out runs/second", ppo()));
     assert_eq!(place.json("report runs --out page.html")["report"], "page.html");
     let page = String::from_utf8(place.read("page.html")).unwrap();
-    assert!(["<svg", "first", "second"].iter().all(|part| page.contains(part)));
+    assert!(["<svg", "dqn on cartpole", "ppo on pendulum"].iter().all(|part| page.contains(part)));
     place.refuses("report nowhere", &["nowhere"]);
 }
 

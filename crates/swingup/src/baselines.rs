@@ -44,6 +44,7 @@ impl Algorithm for Idle {
     }
 }
 
+/// The learner of both baselines.
 pub struct Baseline {
     task: Task,
     is_idle: bool,

@@ -1,0 +1,40 @@
+//! Reading runs for the report crate, and writing the pages that it makes.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use swingup_core::{Error, Result, files};
+use swingup_report::Page;
+
+/// The name of a run's or a sweep's page.
+pub(crate) const REPORT: &str = "report.html";
+
+pub(crate) fn report_error(error: swingup_report::Error) -> Error {
+    Error::Format(error.to_string())
+}
+
+pub(crate) fn open_run(path: &Path) -> Result<swingup_report::Run> {
+    swingup_report::Run::open(path).map_err(report_error)
+}
+
+pub(crate) fn write_page(page: &Page, path: &Path) -> Result<()> {
+    let html = page.html().map_err(report_error)?;
+    files::replace(path, |file| Ok(file.write_all(html.as_bytes())?))
+}
+
+/// Writes the page, and its curves into a folder beside it, which it gives.
+pub(crate) fn publish(page: &Page, path: &Path) -> Result<PathBuf> {
+    write_page(page, path)?;
+    let mut folder = path.with_extension("");
+    folder.as_mut_os_string().push("-curves");
+    fs::create_dir_all(&folder).map_err(Error::in_file(&folder))?;
+    for (name, content) in page.curves().map_err(report_error)? {
+        let path = folder.join(name);
+        match content {
+            Some(text) => files::replace(&path, |file| Ok(file.write_all(text.as_bytes())?))?,
+            // A curve of an earlier page would pass for one of these runs.
+            None => _ = fs::remove_file(path),
+        }
+    }
+    Ok(folder)
+}
