@@ -34,13 +34,12 @@ impl ClaimedFolder {
         let folder = RunFolder::lock(path)?.with_tags(tags::of(&config.header.algorithm));
         let settings = config.to_toml()?;
         let refuse = |problem: String| Err(Error::in_file(path)(Error::Invalid(problem)));
-        let wanted = text::parse(settings.as_bytes())?;
         let earlier = stored_settings(path)?;
         if earlier.as_ref().is_some_and(|earlier| !earlier.contains_key("algorithm")) {
             return refuse("its `config.toml` is not a run's; choose an empty folder".into());
         }
-        if let Some(change) =
-            earlier.as_ref().and_then(|earlier| difference(earlier, &wanted, may_extend))
+        if let Some(earlier) = &earlier
+            && let Some(change) = config.difference(earlier, may_extend)?
         {
             return refuse(format!(
                 "it holds another run, whose {change}; choose another folder, or lengthen that run with `resume`"
@@ -52,11 +51,12 @@ impl ClaimedFolder {
             return Ok(Self { folder, settings, found: Found::Nothing, animates });
         };
         let saved_settings = text::parse(saved.settings.as_bytes())?;
-        if let Some(change) = difference(&saved_settings, &wanted, true) {
+        if let Some(change) = config.difference(&saved_settings, true)? {
             return refuse(format!(
                 "its checkpoint is of a run whose {change}; to change settings, start a new run with `--init`"
             ));
         }
+        let wanted = config.to_table()?;
         let lengths = [
             ("steps", saved.steps, config.run.steps),
             ("episodes", saved.episodes, config.run.episodes),
@@ -109,22 +109,4 @@ impl ClaimedFolder {
 pub(crate) fn stored_settings(path: &Path) -> Result<Option<Table>> {
     let path = path.join(RunFolder::CONFIG);
     path.exists().then(|| text::read(&path)).transpose()
-}
-
-/// Describes the first setting of `earlier` that `wanted` changes.
-pub(crate) fn difference(earlier: &Table, wanted: &Table, may_extend: bool) -> Option<String> {
-    let is_free = |key: &str| {
-        may_extend
-            && ["steps", "episodes", "init", "eval", "log", "checkpoint"]
-                .iter()
-                .any(|free| key.split('.').next() == Some(free))
-    };
-    let wanted = text::flatten("", wanted);
-    text::flatten("", earlier).into_iter().filter(|(key, _)| !is_free(key)).find_map(
-        |(key, value)| match wanted.iter().find(|(other, _)| *other == key) {
-            Some((_, other)) if *other == value => None,
-            Some((_, other)) => Some(format!("`{key}` is {value}, not {other}")),
-            None => Some(format!("`{key}` is {value}")),
-        },
-    )
 }

@@ -102,11 +102,7 @@ fn run(registry: &Registry, program: &Path, command: Command) -> Result<Answer> 
         Command::Config { subject, changes } => {
             let config = resolve(subject.layer()?, &changes)?;
             registry.session(&config)?;
-            let toml = config.to_toml()?;
-            Ok(Answer::new(
-                toml.clone(),
-                serde_json::json!(crate::config::text::parse(toml.as_bytes())?),
-            ))
+            Ok(Answer::new(config.to_toml()?, serde_json::json!(config.to_table()?)))
         }
         Command::Eval(args) => inspect::eval(registry, &args),
         Command::Act { policy, obs, agent } => inspect::act(&policy, agent.as_deref(), &obs),

@@ -1,5 +1,6 @@
 //! The complete settings of a run, and how they come from defaults, a preset and a user's layers.
 
+mod difference;
 pub(crate) mod names;
 pub(crate) mod overlay;
 pub(crate) mod text;
@@ -204,6 +205,11 @@ impl Config {
         let mut toml = String::new();
         text::render("", &whole.fields, &whole.table, &mut toml);
         Ok(toml)
+    }
+
+    /// All the settings, as a reader of their file finds them.
+    pub(crate) fn to_table(&self) -> Result<Table> {
+        text::parse(self.to_toml()?.as_bytes())
     }
 }
 

@@ -13,8 +13,7 @@ use swingup_runner::{Hook, RunFolder, RunOptions, Summary};
 use toml::Table;
 
 use super::Experiment;
-use crate::config::text;
-use crate::folder::{ClaimedFolder, Found, difference, stored_settings};
+use crate::folder::{ClaimedFolder, Found, stored_settings};
 use crate::{Config, Registry};
 
 /// The file of a sweep's folder that names the build which made its runs.
@@ -115,9 +114,7 @@ impl<'a> Sweep<'a> {
         }
         for job in &self.jobs {
             let Some(earlier) = stored_settings(&root.join(&job.folder))? else { continue };
-            if let Some(change) =
-                difference(&earlier, &text::parse(job.config.to_toml()?.as_bytes())?, false)
-            {
+            if let Some(change) = job.config.difference(&earlier, false)? {
                 return Ok(Some(format!("it holds a run whose {change}")));
             }
         }

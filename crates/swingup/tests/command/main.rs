@@ -10,6 +10,7 @@ mod mutations;
 mod pictures;
 mod place;
 mod policy_file;
+mod registry;
 mod settings;
 mod stored;
 mod sweeps;
