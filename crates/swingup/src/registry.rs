@@ -36,7 +36,7 @@ pub(crate) struct EnvEntry {
 }
 
 /// The one place where names become types. Extend it to get the whole command line on your own
-/// environment or algorithm; an entry replaces an earlier one of the same name.
+/// environment or algorithm; an entry replaces any earlier one with which it shares a name.
 ///
 /// ```no_run
 /// # use swingup::envs::CartPole as Crane;
@@ -101,7 +101,7 @@ impl Registry {
 
     /// Adds an algorithm.
     pub fn algorithm<A: Algorithm>(mut self) -> Self {
-        self.algorithms.retain(|entry| entry.name != A::NAME);
+        self.algorithms.retain(|entry| !names::are_alike(entry.name, A::NAME));
         self.algorithms.push(AlgorithmEntry {
             name: A::NAME,
             summary: A::SUMMARY,
@@ -131,7 +131,8 @@ impl Registry {
         make: impl Fn(&S) -> E + Send + Sync + 'static,
     ) -> Self {
         let make = Arc::new(make);
-        self.envs.retain(|entry| entry.names.first() != names.first());
+        let is_taken = |old: &&str| names.iter().any(|new| names::are_alike(old, new));
+        self.envs.retain(|entry| !entry.names.iter().any(is_taken));
         self.envs.extend((!names.is_empty()).then(|| EnvEntry {
             names,
             fields: S::fields(),

@@ -8,6 +8,11 @@ fn plain(name: &str) -> String {
     name.to_lowercase().replace(['-', '_'], "")
 }
 
+/// Whether a user could mean either name by the other.
+pub(crate) fn are_alike(first: &str, second: &str) -> bool {
+    plain(first) == plain(second)
+}
+
 /// The candidate that `name` is most likely a slip for, if any is near.
 pub(crate) fn nearest<'a>(
     name: &str,
@@ -29,18 +34,19 @@ pub(crate) fn find<'a>(
     name: &str,
     entries: impl Iterator<Item = &'a [&'a str]> + Clone,
 ) -> Result<usize> {
-    let wanted = plain(name);
-    entries.clone().position(|names| names.iter().any(|other| plain(other) == wanted)).ok_or_else(
-        || {
-            let hint = nearest(name, entries.clone().flatten().copied())
-                .map_or(".".into(), |near| format!("; did you mean `{near}`?"));
-            let all: Vec<_> = entries.map(|names| names[0]).collect();
-            Error::Invalid(format!(
-                "there is no {kind} `{name}`{hint} The choices are {}",
-                all.join(", ")
-            ))
-        },
-    )
+    // The variants `shift=-1` and `shift=1` are alike, so the very name comes first.
+    let exact = entries.clone().position(|names| names.contains(&name));
+    let alike =
+        || entries.clone().position(|names| names.iter().any(|other| are_alike(other, name)));
+    exact.or_else(alike).ok_or_else(|| {
+        let hint = nearest(name, entries.clone().flatten().copied())
+            .map_or(".".into(), |near| format!("; did you mean `{near}`?"));
+        let all: Vec<_> = entries.map(|names| names[0]).collect();
+        Error::Invalid(format!(
+            "there is no {kind} `{name}`{hint} The choices are {}",
+            all.join(", ")
+        ))
+    })
 }
 
 /// The full name of every value below `section`.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use swingup::core::Copies;
 use swingup::prelude::*;
 use swingup::runner::{EnvFactory, RunOptions};
-use swingup::{Config, Launch, Out, Registry};
+use swingup::{Config, Launch, Out, Registry, assignment};
 
 use crate::place::Place;
 
@@ -23,4 +23,14 @@ fn an_option_added_to_a_foreign_environment_makes_another_run() {
     assert!(launch("env.mass = 2").unwrap().is_finished());
     let error = launch("env.mass = 2\nenv.wind = true").err().unwrap().to_string();
     assert!(error.contains("`env.wind` is unset, not true"), "{error}");
+}
+
+#[test]
+fn an_environment_replaces_one_that_has_its_name_in_any_spelling() {
+    for names in [&["cartpole"], &["CartPole"], &["CartPole-v1"]] {
+        let registry = Registry::built_in().env(names, Acrobot::default);
+        let asked = vec![assignment("name", names[0].into())];
+        let (envs, _) = registry.environment(None, asked).unwrap();
+        assert_eq!(envs(1).unwrap().spec().observations.size(), 6, "{names:?}");
+    }
 }

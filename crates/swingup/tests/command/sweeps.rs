@@ -71,3 +71,12 @@ fn a_slip_in_any_variant_is_found_before_the_first_runs() {
     place.refuses(SWEEP, &["`long`", "did you mean `agent.gamma`"]);
     assert!(!place.path("runs").exists());
 }
+
+#[test]
+fn only_tells_apart_variants_whose_names_differ_in_a_sign() {
+    let place = place(3);
+    let text = String::from_utf8(place.read("pair.toml")).unwrap();
+    place.write("pair.toml", text.replace("short", "'shift=-1'").replace("long", "'shift=1'"));
+    let verdict = place.json(&format!("{SWEEP} --only shift=1"));
+    assert_eq!(verdict["variants"][0]["name"], "shift=1");
+}
