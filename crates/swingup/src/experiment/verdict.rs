@@ -66,8 +66,15 @@ impl Claim {
         })
     }
 
-    /// Refuses a claim about a variant that there is not.
+    /// Refuses a claim that could not fail, or is about a variant that there is not.
     pub(super) fn check(&self, variants: &[Variant]) -> Result<()> {
+        if self.ranking.iter().filter(|tier| !tier.is_empty()).count() < 2 {
+            let problem = format!(
+                r#"compare nothing in "{}"; a ranking needs two tiers, as in [["a"], ["b"]]"#,
+                self.says
+            );
+            return Err(Error::setting("claims", problem));
+        }
         let Some(name) =
             self.variants().find(|name| variants.iter().all(|variant| variant.name != **name))
         else {

@@ -80,3 +80,18 @@ fn only_tells_apart_variants_whose_names_differ_in_a_sign() {
     let verdict = place.json(&format!("{SWEEP} --only shift=1"));
     assert_eq!(verdict["variants"][0]["name"], "shift=1");
 }
+
+#[test]
+fn a_claim_is_weighed_unless_it_could_not_fail() {
+    let claiming = |ranking: &str| {
+        let place = place(3);
+        let text = String::from_utf8(place.read("pair.toml")).unwrap();
+        let claim = format!("[[claims]]\nsays = 'So'\nrequired = true\nranking = {ranking}");
+        place.write("pair.toml", text + &claim);
+        place.run(SWEEP)
+    };
+    let holds = claiming("[['long'], [4], ['short']]").expect(0, &[]).stdout;
+    assert!(holds.contains("Holds: So (long: 5.00, short: 3.00)."), "{holds}");
+    assert!(claiming("[['short'], ['long']]").expect(1, &[]).stdout.contains("Does not hold: So"));
+    claiming("[['short', 'long']]").expect(2, &["two tiers"]);
+}
