@@ -14,7 +14,7 @@ mod tables;
 mod train;
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -42,6 +42,18 @@ impl Answer {
     fn new(text: String, json: serde_json::Value) -> Self {
         Self { text, json, code: 0 }
     }
+
+    /// Prints it on standard output, and gives the exit code.
+    fn print(self, as_json: bool) -> Result<u8> {
+        let text = if as_json { self.json.to_string() } else { self.text };
+        match writeln!(std::io::stdout(), "{}", text.trim_end()) {
+            // A reader that has gone, such as `head`, is no error.
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+                Err(Error::in_file("standard output".as_ref())(error))
+            }
+            _ => Ok(self.code),
+        }
+    }
 }
 
 /// Runs the command line on the algorithms and environments of `registry`.
@@ -58,24 +70,22 @@ pub fn main_with(registry: &Registry, arguments: impl IntoIterator<Item = OsStri
     let Cli { command, json } = Cli::parse_from(&arguments);
     let program = arguments.first().map_or(Path::new(""), Path::new);
     show_warnings();
-    match run(registry, program, command) {
-        Ok(answer) => {
-            let text = if json { answer.json.to_string() } else { answer.text };
-            // A reader that has gone, such as `head`, is no error.
-            _ = writeln!(std::io::stdout(), "{}", text.trim_end());
-            answer.code
-        }
-        Err(error) => {
-            eprintln!("error: {error}");
-            FAILED
-        }
-    }
+    run(registry, program, command).and_then(|answer| answer.print(json)).unwrap_or_else(|error| {
+        tell(&format!("error: {error}"));
+        FAILED
+    })
+}
+
+/// Prints a line on standard error. `eprintln!` would end a run once nobody reads that.
+fn tell(line: &str) {
+    _ = writeln!(std::io::stderr(), "{line}");
 }
 
 /// Prints the library's warnings on standard error, unless the program has a subscriber already.
 pub fn show_warnings() {
     _ = tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
+        .log_internal_errors(false)
         .without_time()
         .with_target(false)
         .try_init();

@@ -8,6 +8,7 @@ use indicatif::{
 };
 use swingup_runner::{Hook, Progress};
 
+use super::tell;
 use crate::Config;
 
 const TEMPLATE: &str = "{prefix} {wide_bar} {percent:>3}% {msg}";
@@ -20,7 +21,7 @@ pub(super) struct Display(MultiProgress);
 impl Display {
     /// Prints a line above the bars.
     pub(super) fn say(&self, line: &str) {
-        self.0.suspend(|| eprintln!("{line}"));
+        self.0.suspend(|| tell(line));
     }
 
     /// Shows one run, until the hook is dropped.

@@ -1,4 +1,4 @@
-//! Runs that are killed, signalled, or out of disk space.
+//! Runs that are killed, signalled, out of disk space, or left without a reader.
 
 use std::process::Command;
 use std::time::Duration;
@@ -89,17 +89,37 @@ fn a_signal_stops_a_sweep_until_it_is_run_again() {
     running.signal("INT").expect(130, &["seed 1: resuming"]);
 }
 
+/// A limit on the `blocks` of a file fails a write as a full disk does, and binds root too.
+fn on_a_small_disk(place: &Place, blocks: u32, arguments: &str) -> Reply {
+    let script = format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" {arguments}");
+    let mut shell = Command::new("sh");
+    shell.args(["-c", &script, BINARY]).current_dir(place.path("")).output().unwrap().into()
+}
+
 #[test]
 fn a_full_disk_is_named_and_leaves_the_last_checkpoint_good() {
     let (place, settings) = (Place::new(), format!("{} --set network.hidden=[64,64]", dqn()));
     place.succeeds(&format!("train {settings} --steps 100 --out run"));
     let before = place.read("run/checkpoint.bin");
-    // A limit on the size of files fails a write as a full disk does, and binds root too.
-    let script = "trap '' XFSZ; ulimit -f 60; exec \"$0\" resume run --steps 200";
-    let mut shell = Command::new("sh");
-    let output = shell.args(["-c", script, BINARY]).current_dir(place.path("")).output().unwrap();
-    Reply::from(output).expect(2, &["checkpoint.bin", "too large"]);
+    on_a_small_disk(&place, 60, "resume run --steps 200")
+        .expect(2, &["checkpoint.bin", "too large"]);
     assert!(place.read("run/checkpoint.bin") == before);
     assert!(!place.path("run/checkpoint.bin.partial").exists());
     assert_ends_as_if_never_stopped(&place, &settings);
+}
+
+#[test]
+fn a_result_that_cannot_be_written_is_an_error() {
+    on_a_small_disk(&Place::new(), 0, "config ppo cartpole > ppo.toml")
+        .expect(2, &["standard output"]);
+}
+
+#[test]
+fn a_run_goes_on_when_nobody_reads_its_output() {
+    let (place, (reader, writer)) = (Place::new(), std::io::pipe().unwrap());
+    drop(reader);
+    let mut command = Command::new(BINARY);
+    command.args(format!("train {} --steps 100 --out run", ppo()).split_whitespace());
+    command.current_dir(place.path("")).stdout(writer.try_clone().unwrap()).stderr(writer);
+    assert!(command.status().unwrap().success() && place.path("run/summary.json").exists());
 }
