@@ -8,7 +8,7 @@ use swingup::runner::Evaluator;
 
 use crate::error::to_python;
 use crate::interrupt::Stop;
-use crate::policy::Policy;
+use crate::policy::{Policy, env_settings};
 use crate::registry::Registry;
 use crate::settings::layers;
 
@@ -30,7 +30,7 @@ pub fn evaluate(
     episodes.check("episodes", Allowed::BATCH).map_err(to_python)?;
     let (stop, mut policy) = (Stop::default(), policy.copy(py));
     let layers = layers(&settings)?;
-    let own: toml::Table = policy.origin().env.parse().unwrap_or_default();
+    let own = env_settings(&policy);
     let mut names = layers.iter().filter_map(|layer| layer.get("name"));
     let recorded = names.all(|name| Some(name) == own.get("name")).then_some(&policy);
     let (envs, max_steps) = registry.0.environment(recorded, layers).map_err(to_python)?;

@@ -1,8 +1,12 @@
 //! How the values of Gymnasium's spaces lie in the library's flat rows of `f32`.
 
-use numpy::{Element, PyArray1, PyArrayDyn, PyArrayMethods, PyUntypedArrayMethods};
+use numpy::{
+    Element, PyArray1, PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyUntypedArray,
+    PyUntypedArrayMethods,
+};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyDict, PyInt};
 use pyo3::{IntoPyObjectExt, intern};
 use serde::{Deserialize, Serialize};
@@ -163,7 +167,7 @@ impl Layout {
             }
         };
         let length = |shape: &[usize]| (shape.len() == axes + 1).then(|| shape[0]);
-        match value.cast::<numpy::PyUntypedArray>() {
+        match value.cast::<PyUntypedArray>() {
             Ok(array) => length(array.shape()),
             Err(_) => length(as_array::<f32>(value).ok()?.shape()),
         }
@@ -214,9 +218,7 @@ impl Layout {
             }
             Self::Image { shape, image } => {
                 // Pixels that were scaled to [0, 1] would all become black.
-                if value.cast::<PyArrayDyn<f32>>().is_ok()
-                    || value.cast::<PyArrayDyn<f64>>().is_ok()
-                {
+                if value.cast::<PyArrayDyn<u8>>().is_err() && holds_floats(value).unwrap_or(false) {
                     return Err(" holds floats, but an image is of uint8".into());
                 }
                 each_row(value, shape, place, |bytes, start| {
@@ -309,16 +311,23 @@ impl Key {
     }
 }
 
+/// `numpy.asarray`.
+fn asarray(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
+    static ASARRAY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    ASARRAY.import(py, "numpy", "asarray")
+}
+
+fn holds_floats(value: &Bound<PyAny>) -> PyResult<bool> {
+    let array = asarray(value.py())?.call1((value,))?.cast_into::<PyUntypedArray>()?;
+    Ok(array.dtype().kind() == b'f')
+}
+
 /// `value` itself if it is a plain array of `T`, and otherwise what NumPy makes of it.
 pub fn as_array<'py, T: Element>(value: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyArrayDyn<T>>> {
-    static ARRAY: pyo3::sync::PyOnceLock<Py<PyAny>> = pyo3::sync::PyOnceLock::new();
     let py = value.py();
     match value.cast::<PyArrayDyn<T>>() {
         Ok(array) if array.is_c_contiguous() => Ok(array.clone()),
-        _ => Ok(ARRAY
-            .import(py, "numpy", "asarray")?
-            .call1((value, T::get_dtype(py), intern!(py, "C")))?
-            .cast_into()?),
+        _ => Ok(asarray(py)?.call1((value, T::get_dtype(py), intern!(py, "C")))?.cast_into()?),
     }
 }
 

@@ -29,7 +29,7 @@ struct Inner {
 
 impl Policy {
     pub fn new(policy: nn::Policy) -> Self {
-        let env: toml::Table = policy.origin().env.parse().unwrap_or_default();
+        let env = env_settings(&policy);
         let recorded =
             env.get("notes").and_then(|json| serde_json::from_str::<Layouts>(json.as_str()?).ok());
         let recorded = recorded.filter(|layouts| layouts.fit(policy.spec()));
@@ -80,6 +80,11 @@ impl Policy {
         let width = rows.len() / batch.unwrap_or(1).max(1);
         floats(vec![width]).write(observation.py(), Place::rows(batch, width), &rows)
     }
+}
+
+/// The `[env]` section of the run that made `policy`.
+pub fn env_settings(policy: &nn::Policy) -> toml::Table {
+    policy.origin().env.parse().unwrap_or_default()
 }
 
 fn floats(shape: Vec<usize>) -> Layout {
@@ -159,7 +164,7 @@ impl Policy {
         let layouts = index.and_then(|index| self.layouts.of_agent(index));
         let Some(layouts) = layouts else { return Ok(Self::new(member)) };
         let mut origin = member.origin().clone();
-        let mut env: toml::Table = origin.env.parse().unwrap_or_default();
+        let mut env = env_settings(&member);
         env.insert("notes".into(), serde_json::json!(layouts).to_string().into());
         origin.env = env.to_string();
         Ok(Self::new(member.with_origin(origin)))

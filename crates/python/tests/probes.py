@@ -134,3 +134,30 @@ class Relay(ParallelEnv):
         seen = self.observe()
         self.agents = [agent for agent in actions if not ended[agent]]
         return seen, paid, ended, dict.fromkeys(actions, False), {}
+
+
+class Parting(ParallelEnv):
+    """`Chain` for two agents. In one step, `ends` ends and `cut` is cut off."""
+
+    metadata = {"name": "parting"}
+    possible_agents = ["ends", "cut"]
+    # The first option is what an agent sees once it has left.
+    A, B = 1, 2
+
+    def observation_space(self, agent):
+        return spaces.Discrete(3)
+
+    def action_space(self, agent):
+        return spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        self.agents, self.steps = list(self.possible_agents), 0
+        return dict.fromkeys(self.agents, self.A), {}
+
+    def step(self, actions):
+        self.steps += 1
+        is_last = self.steps == 2
+        if is_last:
+            self.agents = []
+        seen, paid = dict.fromkeys(actions, self.B), dict.fromkeys(actions, float(is_last))
+        return seen, paid, {"ends": is_last, "cut": False}, {"ends": False, "cut": is_last}, {}

@@ -12,7 +12,7 @@ import pytest
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space, iterate
 from mpe2 import simple_spread_v4
-from probes import Chain, Faulty, Jammed, Matching, Relay, Sampled, train
+from probes import Chain, Faulty, Jammed, Matching, Parting, Relay, Sampled, train
 
 import swingup
 
@@ -103,8 +103,10 @@ def test_images_reach_the_convolutional_network(where):
     run = train("ppo", make, config, steps=3000)
     assert "an image of 3×3×1" in repr(run.policy)
     assert swingup.evaluate(run.policy, make).mean_return > 0.85
-    with pytest.raises(ValueError, match="holds floats"):
-        run.policy.act(np.zeros((3, 3, 1)))
+    grey = np.full((3, 3, 1), 0.5)
+    for scaled in (grey, grey.astype(np.float16), grey.tolist()):
+        with pytest.raises(ValueError, match="holds floats"):
+            run.policy.act(scaled)
 
 
 def test_an_agent_may_leave_a_game_early(where):
@@ -116,6 +118,14 @@ def test_an_agent_may_leave_a_game_early(where):
     assert run.policy.act(seen) == {"early": 5, "late": 6}
     assert run.policy.act({"late": seen["late"]}) == {"late": 6}
     assert pickle.loads(pickle.dumps(run.policy.member("early"))).act(seen["early"]) == 5
+
+
+def test_an_agent_that_ends_as_another_is_cut_off_has_no_future(where):
+    config = {"agent.gamma": 0.9, "agent.learning_rate": 0.5, "agent.epsilon": 1}
+    team = train("q-learning", Parting, {**config, **where}, steps=2000).policy
+    states = np.array([Parting.A, Parting.B])
+    assert team.member("ends").value(states) == pytest.approx([0.9, 1], abs=0.01)
+    assert team.member("cut").value(states) == pytest.approx([9, 10], abs=0.01)
 
 
 def test_a_team_from_our_game_plays_the_original():
