@@ -10,7 +10,9 @@ import threading
 import time
 from pathlib import Path
 
+import manual
 import pytest
+from probes import Chain, train
 
 os.environ.update(
     RAY_USAGE_STATS_ENABLED="0",
@@ -35,7 +37,8 @@ grid.agent.gamma = [0.9, 0.99]
 
 
 @pytest.fixture
-def cluster(monkeypatch):
+def loopback(monkeypatch):
+    """Any cluster that the test starts keeps to itself, and ends with the test."""
     # Even with the dashboard and usage reports off, this server asks cloud metadata services
     # where it is, and tells Ray's makers that reports are off. Tune does not need it.
     monkeypatch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
@@ -44,13 +47,21 @@ def cluster(monkeypatch):
         monkeypatch.setenv("RAY_TMPDIR", folder)
         # Ray writes a token in the home folder.
         monkeypatch.setenv("HOME", folder)
-        head = {"include_dashboard": False, "node_ip_address": "127.0.0.1"}
-        # A lost node is noticed within seconds.
-        head["_system_config"] = {"health_check_period_ms": 500, "health_check_timeout_ms": 2000}
-        nodes = Cluster(initialize_head=True, connect=True, head_node_args=head)
-        yield nodes
+        # Otherwise `ray.init()` would join the cluster that the developer's shell names.
+        monkeypatch.setenv("RAY_ADDRESS", "local")
+        yield
         ray.shutdown()
-        nodes.shutdown()
+
+
+@pytest.fixture
+def cluster(loopback):
+    head = {"include_dashboard": False, "node_ip_address": "127.0.0.1"}
+    # A lost node is noticed within seconds.
+    head["_system_config"] = {"health_check_period_ms": 500, "health_check_timeout_ms": 2000}
+    nodes = Cluster(initialize_head=True, connect=True, head_node_args=head)
+    yield nodes
+    ray.shutdown()
+    nodes.shutdown()
 
 
 def contents(root):
@@ -107,6 +118,16 @@ def test_the_command_takes_up_a_stopped_run_on_a_python_environment(cluster, mon
     assert json.loads(done.stdout)["variants"][0]["scores"] == [1], done.stderr
     assert "finished earlier" in done.stderr
     assert metrics.read_text().startswith(begun)
+
+
+def test_the_manuals_sweep_starts_from_a_policy_at_a_relative_path(loopback):
+    train("q-learning", Chain, steps=500, out="first")
+    experiment = 'algorithm = "q-learning"\nenv = "probes:Chain"\nsteps = 2\ninit = "first"'
+    Path("gamma.toml").write_text(experiment)
+    changes = {"--seeds=20": "--seeds=1", "s3://bucket/tune": os.path.abspath("tune")}
+    assert manual.run("docs/python.md", 1, changes)["verdict"]["variants"][0]["scores"] == [1]
+    # Two steps from an empty table could not be worth more than 1.
+    assert swingup.Policy.load("runs/gamma/gamma/seed-1").value(1) > 5
 
 
 def test_a_slip_in_the_experiment_is_found_before_ray_is_asked():

@@ -1,0 +1,43 @@
+"""The manual's code works. `test_ray.py` runs the block that needs a cluster."""
+
+import math
+import os
+import subprocess
+import sys
+
+import gymnasium as gym
+import manual
+import pytest
+from probes import train
+
+
+def test_no_block_goes_untested():
+    pages = [manual.ROOT / "README.md", manual.ROOT / "CONTRIBUTING.md"]
+    pages += manual.ROOT.glob("docs/*.md")
+    counts = {page.name: len(manual.blocks(page, "python")) for page in pages}
+    assert {name: n for name, n in counts.items() if n} == {"deploy.md": 1, "python.md": 2}
+    doctests = manual.ROOT / "docs/lib.rs"
+    for page in pages:
+        if manual.blocks(page, "rust"):
+            name = os.path.relpath(page, doctests.parent)
+            assert f'include_str!("{name}")' in doctests.read_text()
+
+
+def test_the_first_example_trains_acts_and_scores(capsys):
+    shorter = {
+        "steps=100_000": "steps=1_200",
+        "0.98}": '0.98, "eval.every": 0, "eval.final_episodes": 1}',
+        "episodes=100": "episodes=2",
+    }
+    names = manual.run("docs/python.md", 0, shorter)
+    assert names["run"].updates > 0
+    assert gym.make("LunarLanderContinuous-v3").action_space.contains(names["action"])
+    assert math.isfinite(float(capsys.readouterr().out))
+
+
+def test_onnx_runtime_acts_on_an_exported_policy():
+    policy = train("ppo", "pendulum", steps=2000, out="run").policy
+    export = [sys.executable, "-m", "swingup", "export", "run", "--out=pendulum.onnx"]
+    subprocess.run(export, check=True)
+    actions = manual.run("docs/deploy.md", 0)["actions"]
+    assert actions == pytest.approx(policy.act([[1, 0, 0], [0, 1, 0]]), abs=1e-5)
