@@ -56,7 +56,7 @@ fn a_saturated_tanh_keeps_its_exact_log_probability() {
 }
 
 #[test]
-fn an_exported_policy_keeps_its_normaliser_and_its_bounds() -> swingup::Result<()> {
+fn a_saved_policy_keeps_its_normaliser_and_its_bounds() -> swingup::Result<()> {
     let (observations, actions) = (Space::unbounded(1), Space::bounded([0.0], [10.0]));
     let scaler = Scaler::new(&observations, true, Auto::Auto, 0.9);
     let mut actor = Weights::zeros(&Architecture::linear(1, 1))?;

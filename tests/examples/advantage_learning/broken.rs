@@ -77,6 +77,10 @@ impl Learner for Careless {
 
 /// `check` passes until the `mistake` is made, and then says `words`.
 fn assert_finds(mistake: &'static str, check: &str, words: &str) {
+    // That variable could leave out the broken case, and the check would then pass.
+    if std::env::var_os("CASE").is_some() {
+        return;
+    }
     let suite = || {
         Suite::of::<Broken>()
             .settings(Trial::All, "agent.sound.replay.warm_up = 50; agent.sound.target.every = 17")
