@@ -16,7 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from timing import confine, report
+from timing import confine, hasten_torch, report
 from workloads import WORKLOADS
 
 SETTINGS = Path(__file__).parents[2] / "crates/swingup/workloads"
@@ -92,13 +92,10 @@ def pong(threads: int, steps: int) -> Timing:
 
 def pong_sb3(threads: int, steps: int) -> Timing:
     """The same cycles, with PyTorch at its fastest."""
-    import torch
     from stable_baselines3 import PPO
     from stable_baselines3.common.vec_env import DummyVecEnv
 
-    torch.set_num_threads(threads)
-    torch.set_flush_denormal(True)
-    torch.distributions.Distribution.set_default_validate_args(False)
+    hasten_torch(threads)
     model = PPO(
         "CnnPolicy",
         DummyVecEnv([make_pong] * COPIES),

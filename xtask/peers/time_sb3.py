@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from timing import confine, read_request, report
+from timing import confine, hasten_torch, read_request, report
 from workloads import OnPolicy, Workload
 
 
@@ -88,12 +88,7 @@ def run(workload: Workload, least_seconds: float) -> tuple[int, float]:
 
 def train(workload: Workload, threads: int, least_seconds: float) -> tuple[int, float]:
     """Repeat the workload until the time is up, with PyTorch at its fastest."""
-    import torch
-
-    torch.set_num_threads(threads)
-    torch.set_flush_denormal(True)
-    torch.distributions.Distribution.set_default_validate_args(False)
-
+    hasten_torch(threads)
     steps, seconds = 0, 0.0
     while seconds < least_seconds:
         more_steps, more_seconds = run(workload, least_seconds - seconds)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from timing import confine
+from timing import confine, hasten_torch
 
 SCREEN = (4, 84, 84)
 
@@ -58,10 +58,7 @@ def main() -> None:
     parser.add_argument("--channels-last", action="store_true", help="often faster on a CPU")
     args = parser.parse_args()
     confine(args.threads)
-    import torch
-
-    torch.set_num_threads(args.threads)
-    torch.set_flush_denormal(True)
+    hasten_torch(args.threads)
     model = create(args.channels_last)
     small, large = (
         milliseconds(partial(model.train, 1, rows), 2_048 // rows) for rows in (32, 256)

@@ -1,4 +1,4 @@
-"""What the peers' scripts share: their command line, their cores and their output."""
+"""What the peers' scripts share: their command line, their threads and their output."""
 
 import argparse
 import json
@@ -35,6 +35,15 @@ def confine(threads: int) -> None:
     os.environ["NPROC"] = str(threads)
     if hasattr(os, "sched_setaffinity") and hasattr(os, "sched_getaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
+
+
+def hasten_torch(threads: int) -> None:
+    """Put PyTorch at its fastest. Call it after `confine`."""
+    import torch
+
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)
+    torch.distributions.Distribution.set_default_validate_args(False)
 
 
 def report(steps: int, seconds: float) -> None:
