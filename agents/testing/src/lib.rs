@@ -6,8 +6,8 @@ pub use rig::Rig;
 use swingup_core::{Copies, Env, Executor, Learner, Metrics, Task};
 use swingup_nn::{Algorithm, NetworkSettings, Policy};
 
-/// Trains small networks on `workers` copies of `env`, and shows the learner to `watch` after each
-/// rollout.
+/// Trains small networks on `workers` copies of `env`, for `steps` of them all. After each rollout,
+/// `watch` is shown the learner and what it has just recorded.
 pub fn train_watching<A: Algorithm, E: Env + Clone + Send + 'static>(
     algorithm: &A,
     env: E,
