@@ -1,6 +1,6 @@
 //! The probes pay what their documentation says.
 
-use swingup_core::{Env, Space, Stream};
+use swingup_core::{Env, EnvResult, EnvSpec, Image, Rng, Space, Step, Stream};
 use swingup_envs::Pendulum;
 use swingup_envs::probes::{Bandit, Matching, Rescaled, TwoGoals};
 
@@ -49,6 +49,33 @@ fn only_real_cues_are_shifted() {
     assert_eq!(reward(shifted(Matching::default()), 0, <[f32]>::to_vec), 1.0);
     let real = shifted(Matching::default().with_real_cues());
     assert_eq!(reward(real, 0, |seen| vec![seen[0] - 100.0]), 1.0);
+}
+
+#[test]
+fn rescaling_leaves_pixels_alone() {
+    const IMAGE: Image = Image { frames: 1, height: 2, width: 2, channels: 1 };
+    // Read as a number, these are minus zero.
+    const PIXELS: [u8; 4] = (-0.0_f32).to_ne_bytes();
+    struct Still;
+
+    impl Env for Still {
+        fn spec(&self) -> EnvSpec {
+            EnvSpec { observations: Space::Image(IMAGE), ..Bandit::default().spec() }
+        }
+
+        fn reset(&mut self, _: &mut Rng, seen: &mut [f32]) -> EnvResult<()> {
+            IMAGE.pack(&PIXELS, seen);
+            Ok(())
+        }
+
+        fn step(&mut self, _: &[f32], _: &mut Rng, _: &mut [f32]) -> EnvResult<Step> {
+            Ok(Step::new(0.0, true))
+        }
+    }
+
+    let (mut env, mut seen) = (Rescaled::new(Still).observations_plus(1.0), [0.0]);
+    env.reset(&mut Stream::new(0).rng(), &mut seen).unwrap();
+    assert_eq!(IMAGE.frame(&seen, 0), PIXELS);
 }
 
 #[test]

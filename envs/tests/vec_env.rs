@@ -8,8 +8,8 @@ use swingup_core::{
 };
 use swingup_envs::probes::{Chain, Constant, Fault, Faulty, Matching, Rescaled};
 use swingup_envs::{
-    Acrobot, CartPole, CliffWalking, CliffWalkingSettings, Crypto, FrozenLake, MountainCar,
-    MountainCarContinuous, Pendulum, SpeakerListener, Spread, Tag,
+    Acrobot, Adversary, CartPole, Catch, CliffWalking, CliffWalkingSettings, Crypto, FrozenLake,
+    MountainCar, MountainCarContinuous, Pendulum, Push, SpeakerListener, Spread, Tag,
 };
 
 fn batch<E: Env + Send + 'static>(workers: Range<usize>, make: impl FnMut() -> E) -> VecEnv {
@@ -122,7 +122,10 @@ fn every_environment_resumes_exactly() {
     check(MountainCarContinuous::default());
     check(CliffWalking::new(&CliffWalkingSettings { slippery: true }));
     check(FrozenLake::default());
+    check(Catch::default());
     check(Spread::default());
+    check(Adversary::default());
+    check(Push::default());
     check(SpeakerListener::default());
     check(Tag::default());
     check(Crypto::default());

@@ -13,6 +13,9 @@ impl Model {
     /// Reads an MJCF file, with the meshes and other files that it names.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
+        if path.as_os_str().as_encoded_bytes().contains(&0) {
+            return Err(Error::Invalid("the model's path holds a zero byte".into()));
+        }
         Self::compile(|| MjModel::from_xml(path)).map_err(Error::in_file(path))
     }
 

@@ -33,8 +33,7 @@ struct Trial {
 }
 
 fn recording(name: &str) -> Recording {
-    let path = format!("{}/recordings/mujoco/{name}.json", env!("CARGO_MANIFEST_DIR"));
-    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+    crate::recording::read(&format!("mujoco/{name}"))
 }
 
 fn blank(env: &impl Env) -> Vec<f32> {
@@ -191,6 +190,7 @@ fn bad_models_are_refused_with_the_cause() {
         (Model::parse("<mujoco><wheel/></mujoco>"), "wheel"),
         (Model::parse("<mujoco/>"), "no actuator"),
         (Model::parse("<mujoco/>\0"), "zero byte"),
+        (Model::load("no\0such.xml"), "zero byte"),
     ] {
         let error = model.unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");

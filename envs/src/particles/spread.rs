@@ -38,11 +38,8 @@ impl Rules for SpreadSettings {
 
     fn world(&self) -> World {
         let agent = Body::new(Skill::WALKS, 0.15).solid();
-        World::with_landmarks(self.agents, Body::new(Skill::Nothing, 0.05)).team(
-            "agent",
-            self.agents,
-            agent,
-        )
+        let landmark = Body::new(Skill::Nothing, 0.05);
+        World::with_landmarks(self.agents, landmark).team("agent", self.agents, agent)
     }
 
     fn observe(&self, world: &World, agent: usize, sight: &mut Sight) {

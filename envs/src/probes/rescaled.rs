@@ -39,10 +39,9 @@ impl<E: Env> Rescaled<E> {
         Self { factor, ..self }
     }
 
-    /// Adds to every entry of a real observation. Discrete observations stay as they are.
+    /// Adds to every entry of a real observation. Other observations stay as they are.
     pub fn observations_plus(self, shift: f32) -> Self {
-        let is_real = matches!(self.inner.observations, Space::Box { .. });
-        Self { shift: if is_real { shift } else { 0.0 }, ..self }
+        Self { shift, ..self }
     }
 
     /// Moves every entry of a bounded real action to this range. Other actions stay as they are.
@@ -51,7 +50,10 @@ impl<E: Env> Rescaled<E> {
     }
 
     fn shift(&self, values: &mut [f32]) {
-        values.iter_mut().for_each(|value| *value += self.shift);
+        // The words of an image are not numbers, and even adding 0 would change some.
+        if matches!(self.inner.observations, Space::Box { .. }) {
+            values.iter_mut().for_each(|value| *value += self.shift);
+        }
     }
 }
 
