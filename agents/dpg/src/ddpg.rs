@@ -6,7 +6,8 @@ use swingup_core::{Auto, Result, Schedule, Task, settings};
 use swingup_nn::{Algorithm, NetworkSettings, OptimizerSettings, TargetSettings};
 use swingup_replay::{Replay, ReplaySettings};
 
-use crate::{DpgLearner, NoiseSettings};
+use crate::NoiseSettings;
+use crate::learner::DpgLearner;
 
 macro_rules! deterministic {
     (

@@ -6,7 +6,8 @@ use swingup_core::{Auto, Result, Schedule, Task, settings};
 use swingup_nn::{Algorithm, NetworkSettings, OptimizerSettings, TargetSettings};
 use swingup_replay::Replay;
 
-use crate::{Ddpg, DpgLearner, NoiseSettings};
+use crate::learner::DpgLearner;
+use crate::{Ddpg, NoiseSettings};
 
 settings! {
     /// Deterministic policy gradient, with no replay and no target networks.

@@ -10,7 +10,8 @@ use swingup_nn::{
 };
 use swingup_replay::{Batch, OffPolicy, Replay};
 
-use crate::{Ddpg, NoisyActor};
+use crate::Ddpg;
+use crate::noise::NoisyActor;
 
 /// [`Dpg`](crate::Dpg), [`Ddpg`] or [`Td3`](crate::Td3) at work.
 pub struct DpgLearner {

@@ -12,6 +12,5 @@ mod tests;
 
 pub use ddpg::{Ddpg, Td3};
 pub use dpg::Dpg;
-pub use learner::DpgLearner;
-pub use maddpg::{Maddpg, MaddpgLearner, TeamActor};
-pub use noise::{NoiseKind, NoiseSettings, NoisyActor};
+pub use maddpg::Maddpg;
+pub use noise::{NoiseKind, NoiseSettings};

@@ -7,6 +7,7 @@ use swingup_replay::ReplaySettings;
 use swingup_testing::{assert_near, train, train_watching};
 
 use crate::learner::policy_slope;
+use crate::noise::NoisyActor;
 use crate::*;
 
 fn short_warm_up() -> ReplaySettings {

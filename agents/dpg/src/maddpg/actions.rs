@@ -45,7 +45,7 @@ pub struct Relaxed {
     /// The actions, as a critic sees them.
     pub actions: Vec<f32>,
     /// For choices, the soft sample that each one-hot is the peak of.
-    soft: Vec<f32>,
+    pub soft: Vec<f32>,
 }
 
 impl Relaxed {
@@ -88,10 +88,5 @@ impl Relaxed {
             let mean: f32 = span.clone().map(|option| soft[option] * value_slopes[option]).sum();
             span.for_each(|option| slopes[option] = soft[option] * (mean - value_slopes[option]));
         }
-    }
-
-    #[cfg(test)]
-    pub fn soft(&self) -> &[f32] {
-        &self.soft
     }
 }

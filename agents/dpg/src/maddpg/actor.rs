@@ -7,8 +7,9 @@ use swingup_nn::{Distributions, GaussianSettings, Head};
 
 use super::lineups::Lineups;
 use super::member::Member;
-use super::seat::Table;
-use crate::{NoiseSettings, NoisyActor};
+use super::table::Table;
+use crate::learner::squash;
+use crate::noise::{NoiseSettings, NoisyActor};
 
 /// What a batch of workers needs to play every agent of a game.
 pub struct TeamActor {
@@ -44,10 +45,9 @@ impl TeamActor {
                 choices: matches!(space, Space::Discrete { .. }).then(|| Distributions::new(&head)),
             }
         });
-        let sizes = members.iter().map(|member| member.ensemble.len()).collect();
         Self {
             explorers: explorers.collect(),
-            lineups: Lineups::new(game, sizes, workers.len()),
+            lineups: Lineups::new(game, members, workers.len()),
             first_worker: workers.start as u64,
             joint_inputs: Vec::new(),
             inputs: Vec::new(),
@@ -89,11 +89,12 @@ impl TeamActor {
             if let Some(choices) = &mut explorer.choices {
                 choices.set(&self.outputs, 0);
                 self.actions.resize(rows * own.len(), 0.0);
-                let each = self.actions.chunks_exact_mut(own.len()).zip(explorer.actor.rngs());
-                each.enumerate()
-                    .for_each(|(row, (action, rng))| choices.row(row).sample(rng, action));
+                let workers = self.actions.chunks_exact_mut(own.len()).zip(explorer.actor.rngs());
+                for (row, (action, rng)) in workers.enumerate() {
+                    choices.row(row).sample(rng, action);
+                }
             } else {
-                crate::learner::squash(&self.outputs, &mut self.actions);
+                squash(&self.outputs, &mut self.actions);
                 explorer.actor.perturb(noise, starts, steps, &mut self.actions);
             }
             let stride = joint_actions.len() / rows;

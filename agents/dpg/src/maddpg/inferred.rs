@@ -1,52 +1,14 @@
 //! One agent's model of another's policy (Lowe et al. 2017, section 4.2).
 
-use swingup_core::{Encoder, Executor, Experience, Result, Task, state};
+use swingup_core::{Executor, Result, Task, state};
 use swingup_nn::{
     Distributions, GaussianSettings, Head, Input, Model, ModelBuilder, NetworkSettings, Target,
 };
 
-use super::seat::{Seat, Table};
+use super::recent::Recent;
+use super::seat::Seat;
+use super::table::Table;
 use super::{Maddpg, actions};
-
-/// The latest joint steps, which show what the agents do now. The memory's are mostly stale.
-pub struct Recent {
-    /// Encoded observations.
-    observations: Vec<f32>,
-    actions: Vec<f32>,
-    widths: [usize; 2],
-    capacity: usize,
-    seen: u64,
-    encoded: Vec<f32>,
-}
-
-state!(Recent: observations, actions, seen);
-
-impl Recent {
-    pub fn new(task: &Task, capacity: usize) -> Self {
-        let widths = [task.spec.observations.encoded_size(), task.spec.actions.size()];
-        let [observations, actions] = widths.map(|width| vec![0.0; capacity * width]);
-        Self { observations, actions, widths, capacity, seen: 0, encoded: Vec::new() }
-    }
-
-    pub fn record(&mut self, experience: &Experience, encoder: &Encoder) {
-        let ([seen, done], horizon) = (self.widths, experience.horizon());
-        for row in (0..horizon).flat_map(|t| (t..experience.rows()).step_by(horizon)) {
-            let place = (self.seen % self.capacity as u64) as usize;
-            encoder.encode(experience.observation(row), &mut self.encoded);
-            self.observations[place * seen..][..seen].copy_from_slice(&self.encoded);
-            self.actions[place * done..][..done].copy_from_slice(experience.action(row));
-            self.seen = self.seen.saturating_add(1);
-        }
-    }
-
-    fn tables(&self) -> [Table<'_>; 2] {
-        let (rows, [seen, done]) = (self.seen.min(self.capacity as u64) as usize, self.widths);
-        [
-            Table::new(&self.observations[..rows * seen], seen),
-            Table::new(&self.actions[..rows * done], done),
-        ]
-    }
-}
 
 pub struct Inferred {
     /// The agent that it models.

@@ -10,11 +10,13 @@ use swingup_nn::{
 };
 use swingup_replay::{Batch, OffPolicy};
 
-use super::inferred::Recent;
+use super::Maddpg;
+use super::actor::TeamActor;
 use super::lineups::{LineupLog, Lineups};
 use super::member::{Joint, Member, SubPolicy};
-use super::seat::{Seat, Table};
-use super::{Maddpg, TeamActor};
+use super::recent::Recent;
+use super::seat::Seat;
+use super::table::Table;
 use crate::NoiseSettings;
 
 /// [`Maddpg`] at work.
@@ -38,14 +40,11 @@ impl MaddpgLearner {
         let members =
             (0..seats.len()).map(|index| Member::new(settings, task, network, &seats, index));
         let members: Vec<Member> = members.collect::<Result<_>>()?;
-        let sizes = members.iter().map(|member| member.ensemble.len()).collect();
+        let lineups = Lineups::new(task, &members, task.workers);
         let infers = members.iter().any(|member| !member.models.is_empty());
         Ok(Self {
-            lineups: LineupLog::new(
-                Lineups::new(task, sizes, task.workers),
-                settings.replay.capacity,
-            ),
-            recent: infers.then(|| Recent::new(task, settings.batch_size)),
+            lineups: LineupLog::new(lineups, settings.replay.capacity),
+            recent: infers.then(|| Recent::new(&task.spec, settings.batch_size)),
             members,
             noise: settings.noise.clone(),
             action_space: task.spec.actions.clone(),
@@ -125,6 +124,7 @@ impl OffPolicy for MaddpgLearner {
         for first in (0..2 * count).step_by(width) {
             let wave = width.min(2 * count - first);
             executor.each(&mut self.members[..wave], &|member, executor| {
+                // Its critic has had its turn in an earlier wave.
                 if member.index < first {
                     return member.improve_actor(joint, steps, executor);
                 }

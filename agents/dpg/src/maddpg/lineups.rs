@@ -2,6 +2,8 @@
 
 use swingup_core::{Archive, Experience, Result, State, Stream, Task, limits, state};
 
+use super::member::Member;
+
 /// The sub-policy that each agent plays in the episode of each of some workers.
 ///
 /// A draw depends only on the step at which its episode starts, so the actors and the learner
@@ -17,7 +19,8 @@ pub struct Lineups {
 state!(Lineups: playing; valid if |this| this.holds(&this.playing));
 
 impl Lineups {
-    pub fn new(task: &Task, sizes: Vec<usize>, workers: usize) -> Self {
+    pub fn new(task: &Task, members: &[Member], workers: usize) -> Self {
+        let sizes: Vec<_> = members.iter().map(|member| member.ensemble.len()).collect();
         Self { stream: task.stream("ensembles"), playing: vec![0; workers * sizes.len()], sizes }
     }
 
@@ -44,9 +47,9 @@ impl Lineups {
 /// though the memory holds each joint step only once.
 pub struct LineupLog {
     lineups: Lineups,
+    /// The memory's, or 0 if no agent has an ensemble and so there is nothing to log.
     capacity: usize,
     stored: u64,
-    /// Empty if no agent has an ensemble.
     log: Vec<u8>,
 }
 

@@ -6,8 +6,10 @@ use swingup_nn::{
 };
 
 use super::actions::{self, Relaxed};
-use super::inferred::{Inferred, Recent};
-use super::seat::{Seat, Table, scatter};
+use super::inferred::Inferred;
+use super::recent::Recent;
+use super::seat::Seat;
+use super::table::{Table, scatter};
 use super::{Maddpg, is_listed};
 
 /// A batch of joint steps, as networks see them.
@@ -26,11 +28,13 @@ pub struct SubPolicy {
     pub target: Target,
     /// Its rows of the batch.
     rows: Vec<usize>,
+    /// What it would do in those rows now.
+    relaxed: Relaxed,
 }
 
 state!(SubPolicy: actor, target);
 
-/// Aligned so that agents on two threads share no cache line.
+/// One agent. It is aligned so that agents on two threads share no cache line.
 #[repr(align(128))]
 pub struct Member {
     /// Its place among the agents.
@@ -49,13 +53,27 @@ pub struct Member {
     /// After [`choose_next`](Self::choose_next), its own target's action for each row.
     pub next_actions: Vec<f32>,
     pub policy_loss: f32,
-    relaxed: Vec<Relaxed>,
     inputs: Vec<f32>,
     actions: Vec<f32>,
     targets: Vec<f32>,
 }
 
 state!(Member: ensemble, critics, models, rng);
+
+/// Refuses an agent's `task` if its actor, or a critic that sees `view`, could not learn it.
+fn check_spaces(task: &Task, view: &Space) -> Result<()> {
+    let actions = &task.spec.actions;
+    if !matches!(actions, Space::Discrete { .. }) && !actions.is_bounded_box() {
+        let needs = "choices, or continuous actions with finite bounds";
+        return Err(task.unsuitable(Maddpg::NAME, needs));
+    }
+    let has_images = view.parts().any(|part| matches!(part.space, Space::Image(_)));
+    if has_images && matches!(view, Space::Joint(_)) {
+        let needs = "observations that are not images, or `agent.local_critics = [\"all\"]`";
+        return Err(Error::Unsuitable { algorithm: Maddpg::NAME, needs, found: view.to_string() });
+    }
+    Ok(())
+}
 
 impl Member {
     pub fn new(
@@ -67,25 +85,9 @@ impl Member {
     ) -> Result<Self> {
         let seat = seats[index].clone();
         let task = game.of_player(index, &seat.player);
-        if !matches!(task.spec.actions, Space::Discrete { .. })
-            && !task.spec.actions.is_bounded_box()
-        {
-            return Err(
-                task.unsuitable(Maddpg::NAME, "choices, or continuous actions with finite bounds")
-            );
-        }
         let is_local = seats.len() == 1 || is_listed(&seat.player, &settings.local_critics);
         let view = if is_local { task.clone() } else { Task { spec: game.spec.clone(), ..task } };
-        if !is_local
-            && view.spec.observations.parts().any(|part| matches!(part.space, Space::Image(_)))
-        {
-            let (algorithm, found) = (Maddpg::NAME, game.spec.observations.to_string());
-            return Err(Error::Unsuitable {
-                algorithm,
-                needs: "observations that are not images",
-                found,
-            });
-        }
+        check_spaces(&task, &view.spec.observations)?;
         let builder = |task| ModelBuilder::new(task, network, &settings.optimizer).undecided();
         let critic = builder(&view).actions(view.spec.actions.encoded_size());
         let size =
@@ -94,7 +96,8 @@ impl Member {
             let name = if k == 0 { "actor".into() } else { format!("actor {k}") };
             let actor =
                 builder(&task).outputs(seat.done.len(), 0).build(&name, settings.learning_rate)?;
-            Ok(SubPolicy { target: Target::new(&actor, &settings.target), actor, rows: Vec::new() })
+            let target = Target::new(&actor, &settings.target);
+            Ok(SubPolicy { actor, target, rows: Vec::new(), relaxed: Relaxed::default() })
         };
         let others =
             seats.iter().filter(|other| settings.infer_policies && !is_local && **other != seat);
@@ -113,7 +116,6 @@ impl Member {
             rng: task.stream("gumbel").rng(),
             next_actions: Vec::new(),
             policy_loss: 0.0,
-            relaxed: (0..size).map(|_| Relaxed::default()).collect(),
             inputs: Vec::new(),
             actions: Vec::new(),
             targets: Vec::new(),
@@ -129,10 +131,10 @@ impl Member {
     fn make_room(&mut self, rows: usize) -> Result<()> {
         self.inputs.resize(rows * self.seat.seen.len(), 0.0);
         let input = Input::new(&self.inputs);
-        for (sub, relaxed) in self.ensemble.iter_mut().zip(&mut self.relaxed) {
+        for sub in &mut self.ensemble {
             sub.rows.reserve(rows);
             let outputs = sub.target.predict(input, Executor::SERIAL)?;
-            relaxed.set(&self.seat.player.spec.actions, outputs, &mut self.rng.clone());
+            sub.relaxed.set(&self.seat.player.spec.actions, outputs, &mut self.rng.clone());
             sub.actor.predict(input, Executor::SERIAL)?;
             sub.actor.loss(|_, _, _| 0.0);
             sub.actor.backward(Executor::SERIAL)?;
@@ -219,11 +221,10 @@ impl Member {
         } else {
             joint.actions.copy_to(actions)
         }
-        let subs = self.ensemble.iter_mut().zip(&mut self.relaxed);
-        for (sub, relaxed) in subs.filter(|(sub, _)| !sub.rows.is_empty()) {
+        for sub in self.ensemble.iter_mut().filter(|sub| !sub.rows.is_empty()) {
             joint.observations.pick(&sub.rows, &seat.seen, inputs);
-            relaxed.set(space, sub.actor.forward(Input::new(inputs), executor)?, &mut self.rng);
-            scatter(&relaxed.actions, &sub.rows, (actions, rows), own.start);
+            sub.relaxed.set(space, sub.actor.forward(Input::new(inputs), executor)?, &mut self.rng);
+            scatter(&sub.relaxed.actions, &sub.rows, (actions, rows), own.start);
         }
 
         let critic = &mut self.critics.members[0];
@@ -235,10 +236,9 @@ impl Member {
             (self.appraiser.outputs(), Table::new(&critic.action_slopes, actions.len() / rows));
         let pull = 2.0 * *output_penalty / own.len() as f32;
         self.policy_loss = 0.0;
-        let subs = self.ensemble.iter_mut().zip(&self.relaxed);
-        for (sub, relaxed) in subs.filter(|(sub, _)| !sub.rows.is_empty()) {
+        for sub in self.ensemble.iter_mut().filter(|sub| !sub.rows.is_empty()) {
             let loss = sub.actor.loss(|at, outputs, slopes| {
-                relaxed.carry_back(space, at, value_slopes.row(sub.rows[at], &own), slopes);
+                sub.relaxed.carry_back(space, at, value_slopes.row(sub.rows[at], &own), slopes);
                 slopes.iter_mut().zip(outputs).for_each(|(slope, output)| *slope += pull * output);
                 -values[sub.rows[at]]
             });

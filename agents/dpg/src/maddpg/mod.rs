@@ -7,17 +7,18 @@ mod inferred;
 mod learner;
 mod lineups;
 mod member;
+mod recent;
 mod seat;
+mod table;
 #[cfg(test)]
 mod tests;
 
-pub use actor::TeamActor;
-pub use learner::MaddpgLearner;
 use swingup_core::settings::Allowed;
 use swingup_core::{Auto, Player, Result, Scaler, Schedule, Task, settings};
 use swingup_nn::{Algorithm, NetworkSettings, OptimizerSettings, TargetSettings};
 use swingup_replay::{Replay, ReplaySettings};
 
+use self::learner::MaddpgLearner;
 use crate::NoiseSettings;
 
 settings! {

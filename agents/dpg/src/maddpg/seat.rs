@@ -8,7 +8,9 @@ use swingup_core::{EnvSpec, Player, copy_columns};
 #[derive(Clone, PartialEq)]
 pub struct Seat {
     pub player: Player,
+    /// The columns of what it sees.
     pub seen: Range<usize>,
+    /// The columns of what it does.
     pub done: Range<usize>,
 }
 
@@ -28,62 +30,5 @@ impl Seat {
         let rows = own.len() / width;
         let stride = joint.len() / rows;
         copy_columns((&mut joint[self.done.start..], stride), (own, width), rows, width);
-    }
-}
-
-/// Rows of numbers.
-#[derive(Clone, Copy)]
-pub struct Table<'a> {
-    values: &'a [f32],
-    width: usize,
-}
-
-impl<'a> Table<'a> {
-    pub fn new(values: &'a [f32], width: usize) -> Self {
-        Self { values, width }
-    }
-
-    #[inline]
-    pub fn row(self, row: usize, columns: &Range<usize>) -> &'a [f32] {
-        &self.values[row * self.width..][columns.clone()]
-    }
-
-    /// Replaces `into` by the whole table.
-    pub fn copy_to(self, into: &mut Vec<f32>) {
-        self.columns(&(0..self.width), into);
-    }
-
-    /// Replaces `into` by some columns.
-    pub fn columns(self, columns: &Range<usize>, into: &mut Vec<f32>) {
-        let (rows, width) = (self.values.len() / self.width, columns.len());
-        into.resize(rows * width, 0.0);
-        copy_columns((into, width), (&self.values[columns.start..], self.width), rows, width);
-    }
-
-    /// Replaces `into` by some columns of `rows`, which ascend.
-    pub fn pick(self, rows: &[usize], columns: &Range<usize>, into: &mut Vec<f32>) {
-        if rows.len() * self.width == self.values.len() {
-            return self.columns(columns, into);
-        }
-        into.clear();
-        rows.iter().for_each(|&row| into.extend_from_slice(self.row(row, columns)));
-    }
-
-    /// The whole table, or a copy of some columns in `scratch`.
-    pub fn view(self, columns: Option<&Range<usize>>, scratch: &'a mut Vec<f32>) -> &'a [f32] {
-        let Some(columns) = columns else { return self.values };
-        self.columns(columns, scratch);
-        scratch
-    }
-}
-
-/// Copies `from` to `rows`, which ascend, of a table with `height` rows, from column `first` on.
-pub fn scatter(from: &[f32], rows: &[usize], (to, height): (&mut [f32], usize), first: usize) {
-    let (width, stride) = (from.len() / rows.len(), to.len() / height);
-    if rows.len() == height {
-        return copy_columns((&mut to[first..], stride), (from, width), height, width);
-    }
-    for (from, row) in from.chunks_exact(width).zip(rows) {
-        to[row * stride + first..][..width].copy_from_slice(from);
     }
 }

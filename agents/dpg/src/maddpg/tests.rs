@@ -1,7 +1,7 @@
 use candle_core::{Device, Tensor, Var};
 use swingup_core::{
-    Auto, Copies, Env, EnvResult, EnvSpec, Executor, Experience, Learner, Rng, Space, Step, Stream,
-    Task, VecEnv,
+    Auto, Copies, Env, EnvResult, EnvSpec, Executor, Experience, Image, Learner, Metrics, Rng,
+    Space, Step, Stream, Task, Update, VecEnv,
 };
 use swingup_envs::Spread;
 use swingup_nn::{Algorithm, Input, NetworkSettings, Target, TargetSettings};
@@ -141,13 +141,9 @@ fn each_target_action_comes_from_that_agents_own_target_actor() {
         VecEnv::new(Box::new(Copies::new(1, Spread::default)), 0, Stream::new(1), None).unwrap();
     let mut experience = Experience::new(&task.spec, 0..1, 1);
     env.step(&[4.0, 0.0, 2.0], &mut experience).unwrap();
-    let metrics = &mut swingup_core::Metrics::default();
-    replay
-        .learn(
-            &experience,
-            &mut swingup_core::Update { steps: 1, executor: Executor::SERIAL, metrics },
-        )
-        .unwrap();
+    let metrics = &mut Metrics::default();
+    let mut update = Update { steps: 1, executor: Executor::SERIAL, metrics };
+    replay.learn(&experience, &mut update).unwrap();
 
     let one_hot = |options: [usize; 3]| {
         options.map(|hot| [0, 1, 2, 3, 4].map(|option| f32::from(option == hot))).concat()
@@ -229,8 +225,8 @@ fn the_straight_through_slope_matches_autograd() -> candle_core::Result<()> {
     relaxed.carry_back(&space, 0, &value_slopes, &mut slopes);
 
     let variable = Var::new(&logits, &Device::Cpu)?;
-    let noise =
-        (Tensor::new(relaxed.soft(), &Device::Cpu)?.log()? - Tensor::new(&logits, &Device::Cpu)?)?;
+    let noise = (Tensor::new(&relaxed.soft[..], &Device::Cpu)?.log()?
+        - Tensor::new(&logits, &Device::Cpu)?)?;
     let weights = (variable.as_tensor() + noise)?.exp()?;
     let softmax = |first, count| {
         weights.narrow(0, first, count).and_then(|part| part.broadcast_div(&part.sum_all()?))
@@ -243,6 +239,25 @@ fn the_straight_through_slope_matches_autograd() -> candle_core::Result<()> {
         .zip(expected)
         .for_each(|(slope, expected)| assert_near(slope, expected, 1e-6));
     Ok(())
+}
+
+#[test]
+fn only_local_critics_take_images() {
+    let image = Space::Image(Image { frames: 1, height: 10, width: 10, channels: 1 });
+    let players = [("eye", image), ("ear", Space::unbounded(2))];
+    let spec = EnvSpec::game(players.map(|(name, seen)| (name, seen, Space::discrete(2))), None);
+    let agent = |local: &str| {
+        let replay = ReplaySettings { warm_up: 0, updates_per_step: 1.0, ..quick().replay };
+        let settings = Maddpg { local_critics: vec![local.into()], rollout: 1, replay, ..quick() };
+        settings.agent(spec.clone(), &Maddpg::network(), 1)
+    };
+    let error = agent("eye").err().unwrap().to_string();
+    assert!(error.starts_with("maddpg needs observations that are not images"), "{error}");
+    let mut agent = agent("all").unwrap();
+    let seen = vec![0.0; spec.observations.size()];
+    agent.act(&seen).unwrap();
+    agent.observe_game(Step::new(0.0, true), &[1.0, 0.0], &seen).unwrap();
+    assert_eq!(agent.update().unwrap(), 1);
 }
 
 #[test]

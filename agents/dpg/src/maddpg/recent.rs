@@ -1,0 +1,70 @@
+//! The steps that models of other agents are fitted to.
+
+use swingup_core::{Encoder, EnvSpec, Experience, Space, state};
+
+use super::table::Table;
+
+/// The latest joint steps, which show what the agents do now. The memory's are mostly stale.
+pub struct Recent {
+    /// Encoded observations.
+    observations: Vec<f32>,
+    actions: Vec<f32>,
+    action_space: Space,
+    /// Of a row of observations, and of actions.
+    widths: [usize; 2],
+    capacity: usize,
+    /// The steps that it has ever been given.
+    seen: u64,
+    encoded: Vec<f32>,
+}
+
+state!(Recent: observations, actions, seen; valid if |this| this.action_space.holds_actions(&this.actions));
+
+impl Recent {
+    pub fn new(spec: &EnvSpec, capacity: usize) -> Self {
+        let widths = [spec.observations.encoded_size(), spec.actions.size()];
+        let [observations, actions] = widths.map(|width| vec![0.0; capacity * width]);
+        let action_space = spec.actions.clone();
+        Self { observations, actions, action_space, widths, capacity, seen: 0, encoded: Vec::new() }
+    }
+
+    pub fn record(&mut self, experience: &Experience, encoder: &Encoder) {
+        let ([inputs, size], horizon) = (self.widths, experience.horizon());
+        for row in (0..horizon).flat_map(|t| (t..experience.rows()).step_by(horizon)) {
+            let place = (self.seen % self.capacity as u64) as usize;
+            encoder.encode(experience.observation(row), &mut self.encoded);
+            self.observations[place * inputs..][..inputs].copy_from_slice(&self.encoded);
+            self.actions[place * size..][..size].copy_from_slice(experience.action(row));
+            self.seen = self.seen.saturating_add(1);
+        }
+    }
+
+    /// The observations and the actions that it holds.
+    pub fn tables(&self) -> [Table<'_>; 2] {
+        let (rows, [inputs, size]) = (self.seen.min(self.capacity as u64) as usize, self.widths);
+        [
+            Table::new(&self.observations[..rows * inputs], inputs),
+            Table::new(&self.actions[..rows * size], size),
+        ]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use swingup_core::{Archive, State};
+
+    use super::*;
+
+    #[test]
+    fn a_saved_choice_that_is_no_option_is_refused() {
+        let recent = |options| {
+            let player = ("agent_0", Space::discrete(1), Space::discrete(options));
+            Recent::new(&EnvSpec::game([player], None), 2)
+        };
+        let (mut saved, mut bytes) = (recent(5), Vec::new());
+        saved.actions[1] = 4.0;
+        saved.visit(&mut Archive::saving(&mut bytes)).unwrap();
+        let loads = |options| recent(options).visit(&mut Archive::loading(&mut &bytes[..])).is_ok();
+        assert_eq!([4, 5].map(loads), [false, true]);
+    }
+}
