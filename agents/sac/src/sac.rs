@@ -15,7 +15,7 @@ use swingup_nn::{
 };
 use swingup_replay::{Batch, OffPolicy, Replay, ReplaySettings};
 
-use crate::Actions;
+use crate::actions::Actions;
 use crate::choices::Choices;
 use crate::temperature::{self, LearnedFactor};
 

@@ -1,61 +1,15 @@
-//! The two approximations that soft Q-learning needs for continuous actions (Haarnoja et al. 2017,
-//! sections 3.2 and 3.3).
+//! How soft Q-learning draws continuous actions (Haarnoja et al. 2017, section 3.3).
 
 use swingup_core::{Executor, Result, Rng, state};
-use swingup_nn::{Input, Model, Target, Weights, kernels};
+use swingup_nn::{Input, Model, Weights, kernels};
 
-use crate::Actions;
-use crate::boltzmann::Boltzmann;
 use crate::stein::{Stein, score};
 
 /// Replaces `repeated` by `times` copies of each row of `width` numbers.
-fn repeat_rows(rows: &[f32], width: usize, times: usize, repeated: &mut Vec<f32>) {
+pub(crate) fn repeat_rows(rows: &[f32], width: usize, times: usize, repeated: &mut Vec<f32>) {
     repeated.clear();
     for row in rows.chunks_exact(width) {
         (0..times).for_each(|_| repeated.extend(row.iter().copied()));
-    }
-}
-
-/// Estimates soft values by importance sampling, from uniform actions (eq. 10).
-pub(crate) struct Integrator {
-    observation_size: usize,
-    action_size: usize,
-    particles: usize,
-    rng: Rng,
-    boltzmann: Boltzmann,
-    observations: Vec<f32>,
-    actions: Vec<f32>,
-}
-
-state!(Integrator: rng);
-
-impl Integrator {
-    pub fn new(observation_size: usize, action_size: usize, particles: usize, rng: Rng) -> Self {
-        let (boltzmann, observations, actions) =
-            (Boltzmann::new(particles), Vec::new(), Vec::new());
-        Self { observation_size, action_size, particles, rng, boltzmann, observations, actions }
-    }
-
-    /// Replaces `values` by the soft value of each observation, according to `critic`.
-    pub fn soft_values(
-        &mut self,
-        critic: &mut Target,
-        observations: &[f32],
-        temperature: f32,
-        values: &mut Vec<f32>,
-        executor: Executor,
-    ) -> Result<()> {
-        repeat_rows(observations, self.observation_size, self.particles, &mut self.observations);
-        let len = self.observations.len() / self.observation_size * self.action_size;
-        self.actions.clear();
-        self.actions.resize_with(len, || self.rng.uniform(-1.0, 1.0) as f32);
-        let input = Input::with_actions(&self.observations, &self.actions);
-        self.boltzmann.soft_maxima(critic.predict(input, executor)?, temperature, values);
-        // Each particle stands for an equal share of the volume of actions.
-        let log_volume = Actions::Continuous(self.action_size).most_entropy();
-        let log_share = log_volume - (self.particles as f32).ln();
-        values.iter_mut().for_each(|value| *value += temperature * log_share);
-        Ok(())
     }
 }
 

@@ -15,9 +15,11 @@ use swingup_nn::{
 };
 use swingup_replay::{Batch, OffPolicy, Replay, ReplaySettings};
 
+use crate::actions::Actions;
 use crate::boltzmann::Boltzmann;
-use crate::sampler::{Integrator, Sampler};
-use crate::{Actions, temperature};
+use crate::integrator::Integrator;
+use crate::sampler::Sampler;
+use crate::temperature;
 
 settings! {
     /// Soft Q-learning, for discrete or continuous actions.

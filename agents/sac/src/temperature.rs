@@ -3,7 +3,7 @@
 use swingup_core::{Auto, Error, Executor, Result, state};
 use swingup_nn::{Architecture, Optimizer, OptimizerSettings, Weights};
 
-use crate::Actions;
+use crate::actions::Actions;
 
 /// An automatic temperature, in units of scaled rewards. With a discount of 0.99 and an automatic
 /// reward scale, it is a seventh of a typical reward.

@@ -1,6 +1,6 @@
 //! Asynchronous one-step and n-step Q-learning and Sarsa (Mnih et al. 2016, algorithms 1 and S2).
 //!
-//! Workers that explore in different ways take the place of a replay memory. Each sums the
+//! Workers that explore in different ways take the place of a replay memory. Each finds the mean
 //! gradient of a short rollout and applies it to the global network; all share one target network.
 
 use std::ops::Range;

@@ -11,9 +11,9 @@ mod tabular;
 #[cfg(test)]
 mod tests;
 
-pub use asynchronous::{AsyncLearner, AsyncNstepQ, AsyncNstepSarsa, AsyncQ, AsyncSarsa};
-pub use dqn::{Dqn, DqnLearner};
-pub use tabular::{QLearning, Sarsa, TableActor, TableLearner};
+pub use asynchronous::{AsyncNstepQ, AsyncNstepSarsa, AsyncQ, AsyncSarsa};
+pub use dqn::Dqn;
+pub use tabular::{QLearning, Sarsa};
 
 /// Which action's value stands for the value of the next state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -51,7 +51,7 @@ macro_rules! tabular {
                     learning_rate: self.learning_rate,
                     rollout: self.rollout,
                     epsilon: self.epsilon,
-                    waiting: vec![Waiting::default(); task.workers],
+                    waiting: vec![Move::default(); task.workers],
                 })
             }
         }
@@ -112,9 +112,10 @@ impl Table {
     }
 }
 
-/// A step of Sarsa that cannot be learned from until the worker's next action is known.
+/// One step of a worker, as the table sees it.
 #[derive(Clone, Copy, Default)]
-struct Waiting {
+struct Move {
+    /// Sarsa cannot learn from a step until the worker's next action is known.
     is_waiting: bool,
     /// The place of its state and action in the table.
     entry: usize,
@@ -122,7 +123,7 @@ struct Waiting {
     next_state: usize,
 }
 
-state!(Waiting: is_waiting, entry, reward, next_state);
+state!(Move: is_waiting, entry, reward, next_state);
 
 /// [`QLearning`] or [`Sarsa`] at work.
 pub struct TableLearner {
@@ -133,8 +134,8 @@ pub struct TableLearner {
     rollout: usize,
     epsilon: Schedule,
     table: Table,
-    /// For each worker.
-    waiting: Vec<Waiting>,
+    /// Each worker's last step.
+    waiting: Vec<Move>,
 }
 
 state!(TableLearner: table, waiting; valid if |this| this.waiting.iter().all(|step| {
@@ -150,7 +151,7 @@ state!(TableActor: rngs);
 
 impl TableLearner {
     /// Moves a step's value toward its reward and the value of what followed, if anything did.
-    fn adjust(&mut self, step: Waiting, next_value: Option<f32>, update: &mut Update) {
+    fn adjust(&mut self, step: Move, next_value: Option<f32>, update: &mut Update) {
         let window = Window::EMPTY.then(step.reward, self.gamma, next_value.is_some());
         let value = &mut self.table.values[step.entry];
         let loss = Loss::squared(*value, window.target(next_value.unwrap_or(0.0)));
@@ -202,7 +203,7 @@ impl Learner for TableLearner {
         for row in 0..experience.rows() {
             let worker = experience.workers().start + row / experience.horizon();
             let state = self.table.state(experience.observations[row]);
-            let step = Waiting {
+            let step = Move {
                 is_waiting: self.backup == Backup::Taken && experience.continues[row],
                 entry: state * self.table.actions + experience.actions[row] as usize,
                 reward: experience.rewards[row],
