@@ -11,6 +11,7 @@ use crate::{Progress, Saved, Summary, checkpoint};
 const CHECKPOINT: &str = "checkpoint.bin";
 const METRICS: &str = "metrics.jsonl";
 const SUMMARY: &str = "summary.json";
+const DIVERGED: &str = "diverged.txt";
 const LOCK: &str = ".lock";
 
 /// The folder of one run, locked against any other writer for as long as this lives.
@@ -86,6 +87,11 @@ impl RunFolder {
         summary.map(Some).map_err(io::Error::from).map_err(Error::in_file(&path))
     }
 
+    /// Marks the run at `path` as one that diverged, so that reports count it as the worst.
+    pub fn mark_diverged(path: &Path, reason: &Error) -> Result<()> {
+        files::replace(&path.join(DIVERGED), |file| Ok(writeln!(file, "{reason}")?))
+    }
+
     /// What the checkpoint says of its run, if there is one and it is whole.
     pub fn saved(&self) -> Result<Option<Saved>> {
         self.checkpoint()?.map(|path| checkpoint::peek(&path)).transpose()
@@ -93,9 +99,10 @@ impl RunFolder {
 
     /// Writes the run's settings, which checkpoints will carry too, and marks it as unfinished.
     pub fn start(&mut self, settings: &str) -> Result<()> {
-        let summary = self.path.join(SUMMARY);
-        if summary.exists() {
-            fs::remove_file(&summary).map_err(Error::in_file(&summary))?;
+        for ending in [SUMMARY, DIVERGED].map(|name| self.path.join(name)) {
+            if ending.exists() {
+                fs::remove_file(&ending).map_err(Error::in_file(&ending))?;
+            }
         }
         settings.clone_into(&mut self.settings);
         files::replace(&self.path.join(Self::CONFIG), |file| {

@@ -14,6 +14,7 @@ use crate::{Error, Result};
 const CONFIG: &str = "config.toml";
 const METRICS: &str = "metrics.jsonl";
 const SUMMARY: &str = "summary.json";
+const DIVERGED: &str = "diverged.txt";
 /// A larger animation is left off the page.
 const ANIMATION_BYTES: u64 = 8 << 20;
 
@@ -35,6 +36,7 @@ pub struct Run {
     folder: PathBuf,
     seed: Option<u64>,
     summary: Option<Summary>,
+    pub(crate) has_diverged: bool,
     /// All but the seed.
     pub(crate) settings: Settings,
     pub(crate) history: History,
@@ -59,7 +61,8 @@ impl Run {
             Err(error) => return Err(Error::io(&path)(error)),
         };
         let history = History::read(&folder.join(METRICS))?;
-        Ok(Self { folder: folder.to_owned(), seed, summary, settings, history })
+        let has_diverged = folder.join(DIVERGED).exists();
+        Ok(Self { folder: folder.to_owned(), seed, summary, has_diverged, settings, history })
     }
 
     /// Its seed, if its settings give one.
@@ -67,9 +70,10 @@ impl Run {
         self.seed
     }
 
-    /// The greedy score of its final policy, if it has finished and was evaluated.
+    /// The greedy score of its final policy, if it has finished and was evaluated. A run that
+    /// diverged scores minus infinity, since leaving it out would flatter its method.
     pub fn score(&self) -> Option<f64> {
-        self.summary.as_ref()?.score
+        if self.has_diverged { Some(f64::NEG_INFINITY) } else { self.summary.as_ref()?.score }
     }
 
     /// The mean of one metric over the lines that have it.

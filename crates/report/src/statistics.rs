@@ -39,7 +39,9 @@ pub(crate) fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
 /// The mean without the lowest and the highest quarter, each rounded down.
 pub(crate) fn interquartile_mean(scores: &[f64]) -> Option<f64> {
     let (sorted, cut) = (sorted(scores.to_vec()), scores.len() / 4);
-    (!scores.is_empty()).then(|| mean(sorted[cut..scores.len() - cut].iter().copied()))
+    let kept = &sorted[cut..scores.len() - cut];
+    let lowest = *kept.first()?;
+    Some(if lowest.is_finite() { mean(kept.iter().copied()) } else { lowest })
 }
 
 /// The probability that a score from `ours` is above one from `theirs`. A tie counts half.

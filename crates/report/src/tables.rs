@@ -20,7 +20,7 @@ pub(crate) fn scores(groups: &[&Group]) -> Markup {
         p.hint {
             "The greedy score of each final policy. The interquartile mean (IQM) leaves out the \
              best and the worst quarter. Its bootstrap interval is too narrow when seeds are few. \
-             Steps and seconds are medians."
+             A seed that diverged counts as −∞. Steps and seconds are medians."
         }
         div.card { table {
             tr {
@@ -51,7 +51,9 @@ fn score_row(index: usize, group: &Group) -> Markup {
         td.number { (number(typical(Run::seconds))) }
         td.seeds { @for run in &group.runs { span.seed {
             @if let Some(seed) = run.seed() { small { (seed) } " " }
-            @if run.is_finished() { (number(run.score())) } @else { "unfinished" }
+            @if run.has_diverged { "diverged" }
+            @else if run.is_finished() { (number(run.score())) }
+            @else { "unfinished" }
         } " " } }
     } }
 }

@@ -24,6 +24,7 @@ fn rounded(value: f64, digits: usize) -> String {
         size @ 1e-4..1e3 => size.to_string(),
         size @ 1e3..1e9 if digits > 4 => size.to_string(),
         1e3..1e9 => format!("{:.0}", value.abs()),
+        _ if value.is_infinite() => "∞".into(),
         // Rounding up can overflow.
         f64::INFINITY => format!("{:.*e}", digits - 1, value.abs()),
         size => format!("{size:e}"),

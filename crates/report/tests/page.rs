@@ -62,6 +62,23 @@ fn runs_are_grouped_by_all_but_their_seed() {
 }
 
 #[test]
+fn a_seed_that_diverged_counts_as_the_worst() {
+    let root = tempdir().unwrap();
+    for seed in 1..=4 {
+        let (steady, wild) =
+            (root.path().join(format!("s{seed}")), root.path().join(format!("w{seed}")));
+        write_run(&steady, &config("a2c", "maze", seed, 0.9), &[], Some(1.0));
+        write_run(&wild, &config("ppo", "maze", seed, 0.9), &[], (seed == 1).then_some(9.0));
+        if seed > 1 {
+            fs::write(wild.join("diverged.txt"), "").unwrap();
+        }
+    }
+    let text = text(&html(root.path()));
+    assert!(text.contains("ppo on maze|−∞|−∞|") && text.contains("4|diverged"), "{text}");
+    assert!(text.contains("a2c on maze|–|75%"), "{text}");
+}
+
+#[test]
 fn errors_name_their_place() {
     let root = tempdir().unwrap();
     assert!(matches!(find_groups(&[root.path().into()]), Err(Error::NoRuns(_))));

@@ -90,7 +90,11 @@ impl ClaimedFolder {
             None => {
                 self.folder.start(&self.settings)?;
                 let evaluator = session.evaluator();
-                let run = Run(session.run(RunOptions { folder: Some(self.folder), ..options })?);
+                let outcome = session.run(RunOptions { folder: Some(self.folder), ..options });
+                if let Err(reason @ Error::Diverged { .. }) = &outcome {
+                    RunFolder::mark_diverged(&path, reason)?;
+                }
+                let run = Run(outcome?);
                 let animates = self.animates && run.is_finished();
                 animation::renew(&path, run.policy(), animates.then_some(evaluator));
                 run

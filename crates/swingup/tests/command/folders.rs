@@ -151,6 +151,8 @@ fn divergence_exits_with_its_step_and_saves_no_policy() {
     let wild = format!("train {} --steps 1000 --set agent.learning_rate=1e30 --out run", ppo());
     place.refuses(&wild, &["diverged by step", "learning rate"]);
     assert!(!place.path("run/policy.safetensors").exists());
+    place.succeeds("report run --out page.html");
+    assert!(fs::read_to_string(place.path("page.html")).unwrap().contains("</small> diverged"));
 }
 
 #[test]
