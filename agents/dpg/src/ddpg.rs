@@ -17,7 +17,7 @@ macro_rules! deterministic {
         settings! {
             #[doc = concat!($summary, ".")]
             pub struct $type {
-                /// The discount of each step.
+                /// The discount of each later step's reward.
                 gamma: f32 = 0.99 => Allowed::FRACTION,
                 /// The size of the actor's steps.
                 learning_rate: Schedule = 1e-3.into() => Allowed::POSITIVE,

@@ -9,7 +9,9 @@ use swingup_nn::{
 };
 
 use crate::advantages::{Advantages, Pass};
-use crate::on_policy::{Method, Nets, OnPolicy, Values, blueprint, mean_entropy, policy_gradient};
+use crate::losses::{mean_entropy, policy_gradient};
+use crate::nets::Nets;
+use crate::on_policy::{Method, OnPolicy, Values, blueprint};
 
 /// A2C and A3C differ only in their schedule, so one declaration serves both.
 macro_rules! advantage_actor_critic {
@@ -35,7 +37,7 @@ macro_rules! advantage_actor_critic {
                 gae_lambda: f32 = 1.0 => Allowed::FRACTION,
                 /// Standardise the advantages of each update.
                 normalize_advantages: bool = false,
-                /// What rewards are multiplied by; "auto" brings them to a steady size.
+                /// What rewards are multiplied by; "auto" suits it to their size.
                 reward_scale: Auto<f32> = Auto::Auto => Allowed::POSITIVE,
                 /// One network gives both the policy and the value.
                 shared_trunk: bool = false,
@@ -140,7 +142,7 @@ impl Method for AdvantageMethod {
         if let Some(target) = &mut self.estimates.target {
             target.follow(nets.value_model(), update.steps);
         }
-        losses.record(update);
+        losses.record(&nets.scaler, update);
         update.metrics.record("entropy", mean_entropy(&nets.policies, experience.rows()));
         Ok(1)
     }

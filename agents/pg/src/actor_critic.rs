@@ -11,7 +11,9 @@ use swingup_nn::{
 };
 
 use crate::a2c::AdvantageMethod;
-use crate::on_policy::{Method, Nets, OnPolicy, Values, blueprint, mean_entropy, policy_gradient};
+use crate::losses::{mean_entropy, policy_gradient};
+use crate::nets::Nets;
+use crate::on_policy::{Method, OnPolicy, Values, blueprint};
 use crate::side::Losses;
 
 choices! {
@@ -42,7 +44,7 @@ settings! {
         center_critic: bool = true,
         /// The weight of the entropy bonus, against scaled rewards.
         entropy_weight: f32 = 0.001 => Allowed::NOT_NEGATIVE,
-        /// What rewards are multiplied by; "auto" brings them to a steady size.
+        /// What rewards are multiplied by; "auto" suits it to their size.
         reward_scale: Auto<f32> = Auto::Auto => Allowed::POSITIVE,
         /// The policy for continuous actions.
         gaussian: GaussianSettings = GaussianSettings { bounded_mean: true, ..GaussianSettings::default() },
@@ -54,7 +56,7 @@ settings! {
 impl Algorithm for ActorCritic {
     const NAME: &'static str = "actor-critic";
     const SUMMARY: &'static str = "One-step or n-step actor-critic";
-    type Learner = OnPolicy<Either>;
+    type Learner = OnPolicy<ActorCriticMethod>;
 
     fn build(&self, task: &Task, network: &NetworkSettings) -> Result<Self::Learner> {
         let of_actions = self.critic == Critic::ActionValue;
@@ -68,12 +70,12 @@ impl Algorithm for ActorCritic {
         let values = if of_actions { Values::Actions } else { Values::States };
         let blueprint = blueprint!(self, values, asynchronous: false);
         OnPolicy::new(task, network, &blueprint, |_| match self.critic {
-            Critic::StateValue => Either::States(Box::new(AdvantageMethod::n_step(
+            Critic::StateValue => ActorCriticMethod::States(Box::new(AdvantageMethod::n_step(
                 self.rollout,
                 self.center_critic,
                 self.entropy_weight,
             ))),
-            Critic::ActionValue => Either::Actions(Box::new(ActionValueMethod {
+            Critic::ActionValue => ActorCriticMethod::Actions(Box::new(ActionValueMethod {
                 settings: self.clone(),
                 stream: task.stream("learner"),
                 values: Vec::new(),
@@ -86,19 +88,19 @@ impl Algorithm for ActorCritic {
 
 /// The update for either kind of critic. With state values it is A2C's.
 #[derive(Clone)]
-pub enum Either {
+pub enum ActorCriticMethod {
     States(Box<AdvantageMethod>),
     Actions(Box<ActionValueMethod>),
 }
 
 /// Neither remembers anything between updates.
-impl State for Either {
+impl State for ActorCriticMethod {
     fn visit(&mut self, _: &mut Archive) -> Result<()> {
         Ok(())
     }
 }
 
-impl Method for Either {
+impl Method for ActorCriticMethod {
     fn horizon(&self) -> usize {
         match self {
             Self::States(method) => method.horizon(),
@@ -186,7 +188,7 @@ impl ActionValueMethod {
             |half| actor.descend(update.steps, half),
             |half| critic.descend(update.steps, half),
         )?;
-        Losses { policy, value }.record(update);
+        Losses { policy, value }.record(scaler, update);
         update.metrics.record("entropy", mean_entropy(policies, experience.rows()));
         Ok(1)
     }

@@ -1,7 +1,7 @@
 use swingup_core::{Executor, Experience, Result, Scaler, lambda_returns, mean_and_variance};
 use swingup_nn::{Input, Model, Target};
 
-use crate::on_policy::Nets;
+use crate::nets::Nets;
 
 /// How the networks go through a rollout.
 #[derive(Clone, Copy, PartialEq)]

@@ -3,6 +3,8 @@
 mod a2c;
 mod actor_critic;
 mod advantages;
+mod losses;
+mod nets;
 mod on_policy;
 mod ppo;
 mod reinforce;

@@ -3,19 +3,15 @@
 use std::ops::Range;
 
 use swingup_core::{
-    Archive, Auto, Executor, Experience, Learner, Observed, Result, Scaler, Schedule, State, Task,
-    Update, state,
+    Archive, Auto, Experience, Learner, Observed, Result, Scaler, Schedule, State, Task, Update,
 };
 use swingup_nn::{
-    Decision, Distribution, Distributions, GaussianSettings, Head, Model, ModelBuilder,
-    NetworkSettings, OptimizerSettings, Policy, PolicyParts, SamplingActor, Valuation,
+    Decision, Distributions, GaussianSettings, Head, ModelBuilder, NetworkSettings,
+    OptimizerSettings, Policy, PolicyParts, SamplingActor, Valuation,
 };
 
-use crate::side::{Lesson, Losses, Side};
-
-/// The highest discount at which a critic is centred. Past it, a rollout that is too short to show
-/// that episodes end would imply a value far beyond any real one.
-const FARTHEST_CENTERED: f32 = 0.995;
+use crate::nets::Nets;
+use crate::side::Side;
 
 /// How one algorithm learns from a rollout.
 pub trait Method: State + Clone + Send + Sync {
@@ -79,98 +75,6 @@ macro_rules! blueprint {
     };
 }
 pub(crate) use blueprint;
-
-/// The networks of a method, and the encoded observations that they are learning from.
-#[derive(Clone)]
-pub struct Nets {
-    pub actor: Side,
-    pub critic: Option<Side>,
-    pub scaler: Scaler,
-    pub inputs: Vec<f32>,
-    /// The policy in the rows of the actor's last pass.
-    pub policies: Distributions,
-}
-
-state!(Nets: actor, critic, scaler);
-
-impl Nets {
-    /// The model whose first output is a state's value.
-    pub fn value_model(&self) -> &Model {
-        &self.critic.as_ref().unwrap_or(&self.actor).model
-    }
-
-    /// Starts a fresh critic at the [`steady_value`] of its first rollout, and says whether it was
-    /// fresh. On standardised observations, a ReLU network that has to learn that level reaches it
-    /// first in unusual states, and their advantages then steer the policy whatever the rewards say.
-    pub fn center_critic(&mut self, experience: &Experience) -> bool {
-        let scaler = &self.scaler;
-        if scaler.encoder().normalizer.is_none() || scaler.gamma() > FARTHEST_CENTERED {
-            return false;
-        }
-        let (model, values) = match &mut self.critic {
-            Some(Side { model, .. }) => {
-                let values = model.weights.architecture().outputs;
-                (model, values)
-            }
-            None => (&mut self.actor.model, 1),
-        };
-        model.start_at(values, || scaler.reward_scale() * steady_value(experience, scaler.gamma()))
-    }
-
-    /// Takes one step on the policy and one on the values, side by side, from all rows of the
-    /// networks' last passes. See [`Side::fit_policy`].
-    pub fn step(
-        &mut self,
-        returns: &[f32],
-        update: &Update,
-        policy_loss: impl FnMut(usize, Distribution, &mut [f32]) -> f32 + Send,
-    ) -> Result<Losses> {
-        let Self { actor, critic, inputs, policies, .. } = self;
-        let lesson = Lesson { inputs, returns, steps: update.steps };
-        let fit_policy =
-            |executor: Executor| actor.fit_policy(lesson, None, policies, executor, policy_loss);
-        let Some(critic) = critic else { return fit_policy(update.executor) };
-        let (losses, value) = update
-            .executor
-            .try_both(fit_policy, |executor| critic.fit_values(lesson, None, executor))?;
-        Ok(Losses { value, ..losses })
-    }
-}
-
-/// The one value for all states at which a rollout's temporal-difference errors sum to zero.
-fn steady_value(experience: &Experience, gamma: f32) -> f32 {
-    let leaks = experience.bootstraps.iter().map(|&on| 1.0 - gamma * f32::from(on));
-    experience.rewards.iter().sum::<f32>() / leaks.sum::<f32>()
-}
-
-/// The mean entropy of the first `rows` policies.
-pub fn mean_entropy(policies: &Distributions, rows: usize) -> f32 {
-    (0..rows).map(|row| policies.row(row).entropy()).sum::<f32>() / rows as f32
-}
-
-/// The policy gradient (Williams 1992; Sutton et al. 2000) with an entropy bonus (Mnih et al.
-/// 2016, section 4), as a loss. Adds its slopes to `slopes`.
-#[inline]
-pub fn policy_gradient(
-    policy: Distribution,
-    action: &[f32],
-    advantage: f32,
-    entropy_weight: f32,
-    slopes: &mut [f32],
-) -> f32 {
-    policy.add_log_prob_slope(action, -advantage, slopes);
-    -advantage * policy.log_prob(action) + entropy_bonus(policy, entropy_weight, slopes)
-}
-
-/// The entropy bonus, as a loss. Adds its slopes to `slopes`.
-#[inline]
-pub fn entropy_bonus(policy: Distribution, weight: f32, slopes: &mut [f32]) -> f32 {
-    if weight == 0.0 {
-        return 0.0;
-    }
-    policy.add_entropy_slope(-weight, slopes);
-    -weight * policy.entropy()
-}
 
 /// The learner of a policy-gradient method.
 #[derive(Clone)]
@@ -316,25 +220,5 @@ impl<M: Method> State for OnPolicy<M> {
     fn visit(&mut self, archive: &mut Archive) -> Result<()> {
         self.nets.visit(archive)?;
         self.method.visit(archive)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use swingup_envs::Acrobot;
-    use swingup_testing::{assert_near, train};
-
-    use crate::{A2c, A3c};
-
-    /// Acrobot pays -1 for each step, which is worth -50 at the default discount.
-    #[test]
-    fn a_centred_critic_starts_at_what_the_first_rewards_imply() {
-        let hanging = [1.0, 0.0, 1.0, 0.0, 0.0, 0.0];
-        let value = |mut policy: swingup_nn::Policy| policy.value(&hanging).unwrap().unwrap();
-        let shared = A2c { shared_trunk: true, target_critic: true, ..A2c::default() };
-        assert_near(value(train(&shared, Acrobot::default(), 20)), -50.0, 15.0);
-        assert_near(value(train(&A3c::default(), Acrobot::default(), 20)), -50.0, 15.0);
-        let plain = A2c { center_critic: false, ..A2c::default() };
-        assert_near(value(train(&plain, Acrobot::default(), 20)), 0.0, 15.0);
     }
 }

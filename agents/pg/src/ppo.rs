@@ -11,7 +11,9 @@ use swingup_nn::{
 };
 
 use crate::advantages::{Advantages, Pass};
-use crate::on_policy::{Method, Nets, OnPolicy, Values, blueprint, entropy_bonus, mean_entropy};
+use crate::losses::{entropy_bonus, mean_entropy};
+use crate::nets::Nets;
+use crate::on_policy::{Method, OnPolicy, Values, blueprint};
 use crate::side::{Lesson, Losses, Side};
 
 choices! {
@@ -55,7 +57,7 @@ settings! {
         entropy_weight: f32 = 0.0 => Allowed::NOT_NEGATIVE,
         /// Standardise the advantages of each rollout.
         normalize_advantages: bool = true,
-        /// What rewards are multiplied by; "auto" brings them to a steady size.
+        /// What rewards are multiplied by; "auto" suits it to their size.
         reward_scale: Auto<f32> = Auto::Auto => Allowed::POSITIVE,
         /// One network gives both the policy and the value.
         shared_trunk: bool = false,
@@ -93,7 +95,7 @@ impl Algorithm for Ppo {
 
 /// The clipped surrogate objective (eq. 7) as a loss, with its slope in the log-probability.
 #[inline]
-pub(crate) fn clipped_surrogate(ratio: f32, advantage: f32, clip: f32) -> Loss {
+fn clipped_surrogate(ratio: f32, advantage: f32, clip: f32) -> Loss {
     let free = ratio * advantage;
     let clipped = ratio.max(1.0 - clip).min(1.0 + clip) * advantage;
     Loss { value: -free.min(clipped), slope: if free <= clipped { -free } else { 0.0 } }
@@ -168,7 +170,7 @@ impl Method for PpoMethod {
             improver.kl_weight = adapt(improver.kl_weight, kl, target_kl);
             update.metrics.record("kl_weight", improver.kl_weight);
         }
-        Losses { value: value.unwrap_or(losses.value), ..losses }.record(update);
+        Losses { value: value.unwrap_or(losses.value), ..losses }.record(&nets.scaler, update);
         update.metrics.record("kl", kl);
         update.metrics.record("entropy", entropy);
         update.metrics.record("explained_variance", explained);

@@ -8,7 +8,9 @@ use swingup_core::{
 use swingup_nn::{Algorithm, GaussianSettings, Input, NetworkSettings, OptimizerSettings};
 
 use crate::advantages::{Advantages, Pass};
-use crate::on_policy::{Method, Nets, OnPolicy, Values, blueprint, mean_entropy, policy_gradient};
+use crate::losses::{mean_entropy, policy_gradient};
+use crate::nets::Nets;
+use crate::on_policy::{Method, OnPolicy, Values, blueprint};
 
 choices! {
     /// What an action is credited with.
@@ -55,7 +57,7 @@ settings! {
         critic_learning_rate: Auto<Schedule> = Auto::Given(Schedule::Constant(5e-3)) => Allowed::POSITIVE,
         /// The weight of the entropy bonus, against scaled rewards.
         entropy_weight: f32 = 0.0 => Allowed::NOT_NEGATIVE,
-        /// What rewards are multiplied by; "auto" brings them to a steady size.
+        /// What rewards are multiplied by; "auto" suits it to their size.
         reward_scale: Auto<f32> = Auto::Auto => Allowed::POSITIVE,
         /// The policy for continuous actions.
         gaussian: GaussianSettings = GaussianSettings::default(),
@@ -178,7 +180,10 @@ impl Method for ReinforceMethod {
                 slopes,
             )
         })?;
-        losses.record(update);
+        match nets.critic {
+            Some(_) => losses.record(&nets.scaler, update),
+            None => update.metrics.record("policy_loss", losses.policy),
+        }
         update.metrics.record("entropy", mean_entropy(&nets.policies, self.batch.rows()));
         Ok(1)
     }

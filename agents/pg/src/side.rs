@@ -1,6 +1,6 @@
 //! The steps of one network. A method's two sides can learn at the same time.
 
-use swingup_core::{Executor, Result, Shuffler, Update, gather, state};
+use swingup_core::{Executor, Result, Scaler, Shuffler, Update, gather, state};
 use swingup_nn::{Distribution, Distributions, Input, Loss, Model};
 
 /// The weight of the value loss beside the policy's, when one network has both.
@@ -21,10 +21,15 @@ pub struct Losses {
 }
 
 impl Losses {
-    pub fn record(&self, update: &mut Update) {
+    pub fn record(&self, scaler: &Scaler, update: &mut Update) {
         update.metrics.record("policy_loss", self.policy);
-        update.metrics.record("value_loss", self.value);
+        record_value_loss(self.value, scaler, update);
     }
+}
+
+/// Records a squared error of scaled values in the environment's units.
+pub fn record_value_loss(loss: f32, scaler: &Scaler, update: &mut Update) {
+    update.metrics.record("value_loss", loss / scaler.reward_scale() / scaler.reward_scale());
 }
 
 /// The actor or the critic, and room for a batch of its inputs or outputs. Aligned so that the two
@@ -114,5 +119,42 @@ impl Side {
             &mut self.scratch,
         );
         self.model.forward(Input::new(&self.scratch), executor)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use swingup_core::{EnvSpec, Space, Step};
+    use swingup_nn::Algorithm;
+
+    use crate::{A2c, ActorCritic, Baseline, Critic, Ppo, Reinforce, Trpo};
+
+    /// The `value_loss` of the first update, when each episode is one step that pays `reward`.
+    fn first_value_loss<A: Algorithm>(algorithm: &A, reward: f32) -> Option<f64> {
+        let (observations, actions) = (Space::discrete(1), Space::discrete(2));
+        let spec = EnvSpec { observations, actions, max_steps: None };
+        let mut agent = algorithm.agent(spec, &A::network(), 1).unwrap();
+        while agent.update().unwrap() == 0 {
+            agent.act(&[0.0]).unwrap();
+            agent.observe(Step::new(reward, true), &[0.0]).unwrap();
+        }
+        let mut means = agent.metrics().take_means();
+        means.find(|(name, _)| *name == "value_loss").map(|(_, mean)| mean)
+    }
+
+    #[test]
+    fn the_value_loss_is_in_the_environments_units_and_needs_a_critic() {
+        fn check(algorithm: impl Algorithm) {
+            // Scaled rewards are the same in both, and so is all that is learned.
+            let [small, large] = [1.0, 4.0].map(|pay| first_value_loss(&algorithm, pay).unwrap());
+            assert!((large / small - 16.0).abs() < 1e-3, "{small} and {large}");
+        }
+        check(A2c::default());
+        check(ActorCritic { critic: Critic::ActionValue, ..ActorCritic::default() });
+        check(Ppo::default());
+        check(Trpo::default());
+        check(Reinforce::default());
+        let plain = Reinforce { baseline: Baseline::None, ..Reinforce::default() };
+        assert_eq!(first_value_loss(&plain, 1.0), None);
     }
 }

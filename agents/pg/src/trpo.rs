@@ -11,8 +11,10 @@ use swingup_nn::{
 };
 
 use crate::advantages::{Advantages, Pass};
-use crate::on_policy::{Blueprint, Method, Nets, OnPolicy, Values, mean_entropy, policy_gradient};
-use crate::side::Lesson;
+use crate::losses::{mean_entropy, policy_gradient};
+use crate::nets::Nets;
+use crate::on_policy::{Blueprint, Method, OnPolicy, Values};
+use crate::side::{Lesson, record_value_loss};
 
 settings! {
     /// TRPO: the natural gradient step that is as long as a bound on the KL divergence allows.
@@ -39,7 +41,7 @@ settings! {
         batch_size: usize = 120 => Allowed::BATCH,
         /// The critic's step size: a number, or { from, to, steps }.
         critic_learning_rate: Schedule = Schedule::Constant(3e-3) => Allowed::POSITIVE,
-        /// What rewards are multiplied by; "auto" brings them to a steady size.
+        /// What rewards are multiplied by; "auto" suits it to their size.
         reward_scale: Auto<f32> = Auto::Auto => Allowed::POSITIVE,
         /// The policy for continuous actions.
         gaussian: GaussianSettings = GaussianSettings::default(),
@@ -130,7 +132,7 @@ impl Method for TrpoMethod {
 
         update.metrics.record("kl", kl.unwrap_or(0.0));
         update.metrics.record("step_accepted", kl.is_some().into());
-        update.metrics.record("value_loss", value_loss);
+        record_value_loss(value_loss, &nets.scaler, update);
         update.metrics.record("entropy", mean_entropy(policies, rows));
         Ok(1)
     }

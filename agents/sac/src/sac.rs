@@ -22,7 +22,7 @@ use crate::temperature::{self, LearnedFactor};
 settings! {
     /// Soft actor-critic, for continuous or discrete actions.
     pub struct Sac {
-        /// The discount of each step.
+        /// The discount of each later step's reward.
         gamma: f32 = 0.99 => Allowed::FRACTION,
         /// The size of the actor's steps.
         learning_rate: Schedule = 1e-3.into() => Allowed::POSITIVE,

@@ -24,7 +24,7 @@ use crate::temperature;
 settings! {
     /// Soft Q-learning, for discrete or continuous actions.
     pub struct SoftQ {
-        /// The discount of each step.
+        /// The discount of each later step's reward.
         gamma: f32 = 0.99 => Allowed::FRACTION,
         /// The size of the steps of the network that acts: the sampler, or for discrete actions
         /// the network of values.

@@ -28,7 +28,7 @@ macro_rules! asynchronous {
         settings! {
             #[doc = concat!($summary, ".")]
             pub struct $type {
-                /// The discount of each step.
+                /// The discount of each later step's reward.
                 gamma: f32 = 0.99 => Allowed::FRACTION,
                 /// The size of the optimiser's steps.
                 learning_rate: Schedule = 3e-4.into() => Allowed::POSITIVE,

@@ -18,7 +18,7 @@ use crate::q_network::{QNetwork, Reading};
 settings! {
     /// Deep Q-networks. Prioritised and n-step learning are settings of its `replay`.
     pub struct Dqn {
-        /// The discount of each step.
+        /// The discount of each later step's reward.
         gamma: f32 = 0.99 => Allowed::FRACTION,
         /// The size of the optimiser's steps.
         learning_rate: Schedule = 5e-4.into() => Allowed::POSITIVE,

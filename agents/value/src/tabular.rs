@@ -19,7 +19,7 @@ macro_rules! tabular {
         settings! {
             #[doc = concat!($summary, ".")]
             pub struct $type {
-                /// The discount of each step.
+                /// The discount of each later step's reward.
                 gamma: f32 = 0.99 => Allowed::FRACTION,
                 /// The share of its error by which a value moves.
                 learning_rate: Schedule = 0.1.into() => Allowed::SHARE,

@@ -18,7 +18,7 @@ settings! {
     pub struct AdvantageLearning {
         /// The share of an action's gap to the best that is taken off its target; 0 is DQN.
         alpha: f32 = 0.5 => Allowed::between(0.0, 0.99),
-        /// The discount of each step.
+        /// The discount of each later step's reward.
         gamma: f32 = 0.99 => Allowed::FRACTION,
         /// The size of the optimiser's steps.
         learning_rate: Schedule = 5e-4.into() => Allowed::POSITIVE,

@@ -24,7 +24,7 @@ use crate::NoiseSettings;
 settings! {
     /// Multi-agent DDPG, for games with discrete or continuous actions.
     pub struct Maddpg {
-        /// The discount of each step.
+        /// The discount of each later step's reward.
         gamma: f32 = 0.95 => Allowed::FRACTION,
         /// The size of the actors' steps.
         learning_rate: Schedule = 1e-3.into() => Allowed::POSITIVE,

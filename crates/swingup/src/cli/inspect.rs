@@ -124,7 +124,7 @@ mod tests {
     use swingup_nn::{Independent, NetworkSettings};
 
     use super::*;
-    use crate::random::Random;
+    use crate::Random;
 
     #[test]
     fn an_image_is_given_as_its_bytes_and_never_as_packed_words() -> Result<()> {
