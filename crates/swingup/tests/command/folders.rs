@@ -134,7 +134,8 @@ fn snapshots_are_the_policies_of_shorter_runs() {
 fn init_takes_a_trained_policy_that_resume_no_longer_needs() {
     let (place, train) = (Place::new(), format!("train {} --steps 100", ppo()));
     place.succeeds(&format!("{train} --out first"));
-    let frozen = format!("{train} --seed 3 --set agent.learning_rate=1e-20");
+    let rates = "--set agent.learning_rate=1e-20 --set agent.critic_learning_rate=1e-20";
+    let frozen = format!("{train} --seed 3 {rates}");
     place.succeeds(&format!("{frozen} --init first --out second"));
     let value = |run| place.json(&format!("act {run} --obs=1,0,0"))["value"].as_f64().unwrap();
     assert!((value("second") / value("first") - 1.0).abs() < 0.02);
