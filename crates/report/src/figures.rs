@@ -50,7 +50,8 @@ pub(crate) fn figures(groups: &[&Group]) -> Result<Markup> {
             div.plots.(size) { @for figure in figures { (figure) } }
         } } }
     };
-    let bands = "A line is the median of the seeds, and its band spans all of them.";
+    let bands = "A line is the median of the seeds, and its band spans them. A seed that diverged or \
+                 stopped counts only as far as it got.";
     let critic = "What the critic expects at the start of an evaluation episode, against the \
                   discounted return that followed. Dashed above solid means an overestimate.";
     Ok(html! {

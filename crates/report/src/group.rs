@@ -31,16 +31,29 @@ impl Group {
         self.runs.iter().filter_map(Run::score).collect()
     }
 
+    /// The folder around its first run, such as a sweep's variant, unless a rival's run is there
+    /// too. Then it is the run's own.
+    fn own_folder(&self, rivals: &[&Self]) -> &Path {
+        let first = &self.runs[0].folder;
+        let holds = |folder: &Path, group: &Self| {
+            group.runs.iter().any(|run| run.folder.starts_with(folder))
+        };
+        let is_own =
+            |&folder: &&Path| rivals.iter().filter(|group| holds(folder, group)).count() == 1;
+        first.parent().filter(is_own).unwrap_or(first)
+    }
+
     fn task(&self) -> String {
         format!("{} on {}", self.setting("algorithm").unwrap_or("an unnamed algorithm"), self.env())
     }
 }
 
 /// Reads the run folders at or below `paths`, and groups those whose settings differ only in
-/// `seed`. A group is named by its algorithm, its environment and the settings that set it apart.
+/// `seed`. A group is named by its algorithm, its environment and the settings that set it apart,
+/// or its folder if those are many.
 ///
-/// Groups come in the order of the paths, and runs in the order of their seeds. A run that is
-/// reached twice counts once, and a path that leads to no run is an error.
+/// Groups come in the order of the paths, and runs in the order of their seeds. Each seed of a group
+/// counts once, and a path that leads to no run is an error.
 pub fn find_groups(paths: &[PathBuf]) -> Result<Vec<Group>> {
     let (mut groups, mut seen) = (Vec::<Group>::new(), HashSet::new());
     for path in paths {
@@ -55,7 +68,13 @@ pub fn find_groups(paths: &[PathBuf]) -> Result<Vec<Group>> {
         }
     }
     for group in &mut groups {
-        group.runs.sort_by_key(Run::seed);
+        group.runs.sort_by_key(|run| (run.seed(), run.score().is_none()));
+        // A seed that ran twice is no more evidence, and would narrow every interval.
+        group.runs.dedup_by(|repeat, first| {
+            let is_repeat = first.seed().is_some() && repeat.seed() == first.seed();
+            first.repeats += usize::from(is_repeat);
+            is_repeat
+        });
     }
     name(&mut groups);
     Ok(groups)
@@ -83,13 +102,14 @@ fn name(groups: &mut [Group]) {
         let members: Vec<usize> = (0..groups.len()).filter(|&i| tasks[i] == *task).collect();
         let rivals: Vec<&Group> = members.iter().map(|&i| &groups[i]).collect();
         let (differing, _) = compare_settings(&rivals);
-        for (place, &i) in members.iter().enumerate() {
+        for &i in &members {
             names[i] = task.clone();
-            for key in differing.iter().take(SETTINGS_IN_NAME) {
-                names[i] += &format!(", {key}={}", groups[i].setting(key).unwrap_or("unset"));
-            }
             if differing.len() > SETTINGS_IN_NAME {
-                names[i] += &format!(", … (variant {})", place + 1);
+                names[i] += &format!(", as in {}", groups[i].own_folder(&rivals).display());
+                continue;
+            }
+            for key in &differing {
+                names[i] += &format!(", {key}={}", groups[i].setting(key).unwrap_or("unset"));
             }
         }
     }

@@ -7,6 +7,7 @@
 //! | `config.toml` | The settings, among them `algorithm`, `seed` and `env.name` |
 //! | `metrics.jsonl` | A JSON object a line: `step`, `episodes`, `seconds` and any other numbers |
 //! | `summary.json` | Once the run has finished: `steps`, `train_seconds`, `score` and `measures` |
+//! | `diverged.txt` | Present if the run diverged |
 //! | `policy.gif` | If there is one, the final policy at play |
 
 mod animation;
@@ -18,6 +19,7 @@ mod figures;
 mod gallery;
 mod group;
 mod history;
+mod improvement;
 mod page;
 mod paint;
 mod palette;
@@ -30,6 +32,7 @@ mod text;
 pub use animation::gif;
 pub use error::{Error, Result};
 pub use group::{Group, find_groups};
+pub use improvement::Improvement;
 pub use page::Page;
 pub use run::Run;
 pub use statistics::median;

@@ -33,10 +33,12 @@ struct Summary {
 /// What one run has left in its folder. It need not have finished.
 #[derive(Clone, Debug)]
 pub struct Run {
-    folder: PathBuf,
+    pub(crate) folder: PathBuf,
     seed: Option<u64>,
     summary: Option<Summary>,
     pub(crate) has_diverged: bool,
+    /// The other runs of the same seed and settings, which it stands for.
+    pub(crate) repeats: usize,
     /// All but the seed.
     pub(crate) settings: Settings,
     pub(crate) history: History,
@@ -62,7 +64,15 @@ impl Run {
         };
         let history = History::read(&folder.join(METRICS))?;
         let has_diverged = folder.join(DIVERGED).exists();
-        Ok(Self { folder: folder.to_owned(), seed, summary, has_diverged, settings, history })
+        Ok(Self {
+            folder: folder.to_owned(),
+            seed,
+            summary,
+            has_diverged,
+            repeats: 0,
+            settings,
+            history,
+        })
     }
 
     /// Its seed, if its settings give one.

@@ -3,15 +3,14 @@ use std::collections::BTreeSet;
 use maud::{Markup, html};
 
 use crate::group::compare_settings;
+use crate::improvement::TRUSTED_SEEDS;
 use crate::plot::key;
-use crate::statistics::{bootstrap_interval, interquartile_mean, probability_of_improvement};
+use crate::statistics::{bootstrap_interval, interquartile_mean};
 use crate::text::{MISSING, number, short};
-use crate::{Group, Run, median};
+use crate::{Group, Improvement, Run, median};
 
 /// The most groups that are compared pair by pair.
 const CONTENDERS: usize = 12;
-/// With three seeds a side, one of two equal methods wins every pairing once in ten times.
-const TRUSTED_SEEDS: usize = 5;
 
 /// A row of final scores for each group.
 pub(crate) fn scores(groups: &[&Group]) -> Markup {
@@ -54,6 +53,7 @@ fn score_row(index: usize, group: &Group) -> Markup {
             @if run.has_diverged { "diverged" }
             @else if run.is_finished() { (number(run.score())) }
             @else { "unfinished" }
+            @if run.repeats > 0 { " " small { "(one of " (run.repeats + 1) " runs of this seed)" } }
         } " " } }
     } }
 }
@@ -92,7 +92,8 @@ pub(crate) fn contest(groups: &[&Group]) -> Markup {
     let mut cells = vec![vec![html! { td { (MISSING) } }; entries.len()]; entries.len()];
     for (row, (.., ours)) in entries.iter().enumerate() {
         for (column, (.., theirs)) in entries[..row].iter().enumerate() {
-            [cells[row][column], cells[column][row]] = odds(ours, theirs);
+            [cells[row][column], cells[column][row]] =
+                Improvement::both_ways(ours, theirs).map(odds);
         }
     }
 
@@ -113,30 +114,11 @@ pub(crate) fn contest(groups: &[&Group]) -> Markup {
     } } }
 }
 
-/// The cell of `ours` against `theirs`, and its mirror image for `theirs` against `ours`.
-fn odds(ours: &[f64], theirs: &[f64]) -> [Markup; 2] {
-    // A pair is resampled in one order, wherever its groups stand on a page.
-    if ours > theirs {
-        let [theirs, ours] = odds(theirs, ours);
-        return [ours, theirs];
-    }
-    let percent = |chance: f64| (100.0 * chance).round();
-    let chance = percent(probability_of_improvement(ours, theirs));
-    let interval =
-        bootstrap_interval([ours, theirs], |[a, b]| Some(probability_of_improvement(a, b)));
-    let bounds = interval.map(|(low, high)| (percent(low), percent(high)));
-    let trusted = interval.filter(|_| ours.len().min(theirs.len()) >= TRUSTED_SEEDS);
-    let cell = |chance: f64, bounds: Option<(f64, f64)>, is_clear: bool| {
-        html! { td.likely[is_clear] {
-            (chance) "%"
-            @if let Some((low, high)) = bounds { " " small { (low) " to " (high) } }
-        } }
-    };
-    let mirrored = bounds.map(|(low, high)| (100.0 - high, 100.0 - low));
-    [
-        cell(chance, bounds, trusted.is_some_and(|(low, _)| low > 0.5)),
-        cell(100.0 - chance, mirrored, trusted.is_some_and(|(_, high)| high < 0.5)),
-    ]
+fn odds(Improvement { percent, interval, is_clear }: Improvement) -> Markup {
+    html! { td.likely[is_clear] {
+        (percent) "%"
+        @if let Some((low, high)) = interval { " " small { (low) " to " (high) } }
+    } }
 }
 
 /// The settings that differ between groups, and the rest folded away.

@@ -79,6 +79,30 @@ fn a_seed_that_diverged_counts_as_the_worst() {
 }
 
 #[test]
+fn a_seed_counts_once_however_often_it_ran() {
+    let root = tempdir().unwrap();
+    for (folder, seed, score) in
+        [("a", 1, None), ("b", 1, Some(7.0)), ("c", 1, Some(7.0)), ("d", 2, Some(1.0))]
+    {
+        write_run(&root.path().join(folder), &config("a2c", "maze", seed, 0.9), &[], score);
+    }
+    let text = text(&html(root.path()));
+    assert!(text.contains("a2c on maze|4|4|") && text.contains("7|(one of 3 runs"), "{text}");
+}
+
+#[test]
+fn groups_that_differ_in_many_settings_are_named_by_their_folders() {
+    let root = tempdir().unwrap();
+    for (folder, width) in [("tuned/seed-1", 1), ("plain", 2), ("other", 3)] {
+        let many = ["a", "b", "c", "d"].map(|key| format!("\nagent.{key} = {width}")).concat();
+        write_run(&root.path().join(folder), &(config("a2c", "maze", 1, 0.9) + &many), &[], None);
+    }
+    let names = find_groups(&[root.path().into()]).unwrap().into_iter().map(|group| group.name);
+    let name = |folder| format!("a2c on maze, as in {}", root.path().join(folder).display());
+    assert_eq!(Vec::from_iter(names), ["other", "plain", "tuned"].map(name));
+}
+
+#[test]
 fn errors_name_their_place() {
     let root = tempdir().unwrap();
     assert!(matches!(find_groups(&[root.path().into()]), Err(Error::NoRuns(_))));

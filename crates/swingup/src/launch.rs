@@ -10,6 +10,7 @@ use swingup_runner::{RunFolder, RunOptions, Session};
 use toml::Table;
 
 use crate::config::text;
+use crate::experiment::sweep::BUILD;
 use crate::folder::{ClaimedFolder, Found};
 use crate::run::fingerprint;
 use crate::{Config, Registry, Run};
@@ -61,6 +62,10 @@ impl Launch {
 
     /// The run in `folder`, with `changes` to its length or to how it is watched.
     pub fn resume(registry: &Registry, folder: &Path, changes: Vec<Table>) -> Result<Self> {
+        if folder.join(BUILD).exists() && !folder.join(RunFolder::CONFIG).exists() {
+            let problem = "it is a sweep's folder; to go on, run the same `sweep` command again";
+            return Err(Error::in_file(folder)(Error::Invalid(problem.into())));
+        }
         let stored = text::read(&folder.join(RunFolder::CONFIG))?;
         let config = Config::resolve(registry, [vec![stored], changes].concat())?;
         Self::take_up(registry, config, None, folder, true)

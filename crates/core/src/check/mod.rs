@@ -61,6 +61,11 @@ type Start<'a> = &'a dyn Fn(u64) -> Checked<Subject>;
 
 fn check(start: Start, findings: &mut Findings) -> Checked {
     let used = check_values(start, findings)?;
+    if matches!(used.at_limit, (reached @ 1.., ended) if ended == reached) {
+        let note = "every episode that reaches the time limit says that the task has ended; unless \
+                    the agent sees the time left, leave that `false`, so that the future still counts";
+        findings.notes.push(note.into());
+    }
     check_seeding(start, used, findings)?;
     check_state(start, findings)
 }

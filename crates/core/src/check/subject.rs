@@ -17,6 +17,8 @@ pub(super) struct Subject {
     pub episodes: u64,
     /// A value that was seen outside its bounds.
     pub stray: Option<String>,
+    /// The episodes that reached the time limit, and those of them that said they had ended.
+    pub at_limit: (u64, u64),
     moment: Moment,
 }
 
@@ -49,7 +51,7 @@ impl Subject {
             outcome: Default::default(),
             rewards: Vec::new(),
         };
-        let mut subject = Self { env, spec, episodes: 0, stray: None, moment };
+        let mut subject = Self { env, spec, episodes: 0, stray: None, at_limit: (0, 0), moment };
         subject.reset().map(|()| subject)
     }
 
@@ -62,7 +64,10 @@ impl Subject {
     /// Takes a step, or starts the next episode if this one is over.
     pub fn play(&mut self, action: &[f32]) -> Checked {
         let Moment { outcome: [Step { terminated, truncated, .. }], steps, .. } = self.moment;
-        if terminated || truncated || self.spec.max_steps.is_some_and(|max| steps >= max.into()) {
+        let is_at_limit = self.spec.max_steps.is_some_and(|max| steps >= max.into());
+        self.at_limit.0 += u64::from(is_at_limit);
+        self.at_limit.1 += u64::from(is_at_limit && terminated);
+        if terminated || truncated || is_at_limit {
             return self.reset();
         }
         self.moment.steps += 1;

@@ -18,6 +18,7 @@ enum Slip {
     KeepsSpeed,
     FixedStart,
     Endless,
+    EndsAtTheLimit,
     SavesNoSpeed,
     NoState,
     PaysTooFew,
@@ -29,6 +30,7 @@ struct Puck {
     is_game: bool,
     position: f32,
     speed: f32,
+    steps: u32,
     rewards: [f32; 2],
     own: Rng,
 }
@@ -65,6 +67,7 @@ impl Env for Puck {
             Slip::FixedStart => 0.0,
             _ => rng.uniform(-0.1, 0.1),
         } as f32;
+        self.steps = 0;
         if self.slip != Slip::KeepsSpeed {
             self.speed = 0.0;
         }
@@ -81,7 +84,8 @@ impl Env for Puck {
         }
         let room = if self.slip == Slip::NanAtTheWall { 0.99 } else { f32::MAX };
         self.rewards = [(room - self.position.abs()).sqrt(), 0.0];
-        Ok(Step::new(self.rewards[0], false))
+        self.steps += 1;
+        Ok(Step::new(self.rewards[0], self.slip == Slip::EndsAtTheLimit && self.steps == 100))
     }
 
     fn rewards(&self) -> &[f32] {
@@ -98,6 +102,7 @@ impl State for Puck {
         if self.slip != Slip::SavesNoSpeed {
             archive.field("speed", &mut self.speed)?;
         }
+        archive.field("steps", &mut self.steps)?;
         archive.field("own", &mut self.own)?;
         archive.field("position", &mut self.position)
     }
@@ -105,8 +110,9 @@ impl State for Puck {
 
 fn findings(slip: Slip, is_game: bool) -> String {
     let own = Stream::new(42).rng();
-    let (position, speed, rewards) = Default::default();
-    check_env(|| Puck { slip, is_game, position, speed, rewards, own: own.clone() }).to_string()
+    let (position, speed, steps, rewards) = Default::default();
+    check_env(|| Puck { slip, is_game, position, speed, steps, rewards, own: own.clone() })
+        .to_string()
 }
 
 #[test]
@@ -129,6 +135,7 @@ fn each_mistake_is_named() {
         (Slip::KeepsSpeed, "fault: with the same seed", "entry 0 at a reset"),
         (Slip::FixedStart, "note: the seed makes no difference", "`rng`"),
         (Slip::Endless, "fault: no episode ended", "`max_steps`"),
+        (Slip::EndsAtTheLimit, "note: every episode that reaches", "`false`"),
         (Slip::SavesNoSpeed, "fault: a copy that was restored", "entry 0 at step 2"),
         (Slip::NoState, "note: it has no `state`", "restarts"),
     ] {

@@ -8,20 +8,22 @@ use crate::experiment::verdict::{Row, Verdict, figure};
 /// The scores and the speed of each variant.
 pub(super) fn scores(verdict: &Verdict) -> String {
     let cells = |row: &Row| {
-        let scores: Vec<_> =
-            row.scores.iter().map(|score| score.map_or("none".into(), figure)).collect();
+        let score = |(score, &diverged): (&Option<f64>, _)| {
+            score.map_or(if diverged { "diverged" } else { "none" }.into(), figure)
+        };
+        let scores: Vec<_> = row.scores.iter().zip(&row.diverged).map(score).collect();
         let whole = |number: f64| {
             if number.is_finite() { HumanCount(number as u64).to_string() } else { String::new() }
         };
         let target = row.target.map_or(String::new(), |target| target.to_string());
-        let (median, seconds) = (figure(row.median), format!("{:.2}", row.train_seconds));
+        let seconds = row.train_seconds.is_finite().then(|| format!("{:.2}", row.train_seconds));
         [
             row.name.clone(),
-            median,
+            figure(row.median),
             target,
             scores.join(", "),
             whole(row.steps),
-            seconds,
+            seconds.unwrap_or_default(),
             whole(row.steps_per_second),
         ]
     };

@@ -1,12 +1,13 @@
 //! An experiment: settings, seeds, variants and claims, as data.
 
+mod claim;
 pub(crate) mod sweep;
 pub(crate) mod verdict;
 
+use claim::Claim;
 use swingup_core::settings::{Allowed, Setting};
 use swingup_core::{Error, Result, settings};
 use toml::{Table, Value};
-use verdict::Claim;
 
 use crate::bundled::PRESETS;
 use crate::config::names::{all_keys, suggest};

@@ -1,6 +1,6 @@
 //! Running every seed of every variant, and picking up where an earlier sweep stopped.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,12 +12,12 @@ use swingup_core::{Error, Result, files};
 use swingup_runner::{Hook, RunFolder, RunOptions, Summary};
 use toml::Table;
 
-use super::Experiment;
+use super::{Experiment, Variant};
 use crate::folder::{ClaimedFolder, Found, stored_settings};
 use crate::{Config, Registry};
 
 /// The file of a sweep's folder that names the build which made its runs.
-const BUILD: &str = "build.txt";
+pub(crate) const BUILD: &str = "build.txt";
 
 /// One seed of one variant.
 pub(crate) struct Job {
@@ -94,6 +94,7 @@ impl<'a> Sweep<'a> {
                 jobs.push(Job { variant: index, label, config, folder, alone_on, is_bound });
             }
         }
+        check_distinct(registry, experiment, &jobs)?;
         let program =
             fs::read(registry.host.library.clone().map_or_else(std::env::current_exe, Ok)?)?;
         let build = format!(
@@ -230,6 +231,23 @@ impl<'a> Sweep<'a> {
         watcher.end(job, found, &ending);
         Ok(Some(ending))
     }
+}
+
+/// Refuses options that have overridden all that told two variants apart.
+fn check_distinct(registry: &Registry, experiment: &Experiment, jobs: &[Job]) -> Result<()> {
+    let own = |variant: &Variant| Config::resolve(registry, variant.layers.clone())?.to_toml();
+    let mut firsts = HashMap::new();
+    for (variant, job) in experiment.variants.iter().zip(jobs.iter().step_by(experiment.plan.seeds))
+    {
+        let first = *firsts.entry(job.config.to_toml()?).or_insert(variant);
+        if own(first).ok() != own(variant).ok() {
+            return Err(Error::Invalid(format!(
+                "the options override all that tells `{}` from `{}`; leave them out, or pick one with `--only`",
+                variant.name, first.name
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// A variant's name in the characters that every system takes. Windows drops a final dot.

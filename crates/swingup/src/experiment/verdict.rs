@@ -3,88 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use swingup_core::{Error, Result, Stream};
 use swingup_nn::Policy;
-use swingup_report::median;
+use swingup_report::{Improvement, median};
 use swingup_runner::{Evaluator, RunFolder};
 
+use super::claim::{Claim, Entrant, Measure, names_in};
 use super::sweep::{Ending, Job};
 use super::{Experiment, Variant};
 use crate::Registry;
-use crate::config::names;
 use crate::page::open_run;
-
-/// A number that each run has.
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Measure {
-    /// The final greedy score.
-    #[default]
-    Score,
-    /// The mean return of the last ten training episodes.
-    RecentReturn,
-    /// The mean training return over the whole run, which rewards learning early.
-    MeanReturn,
-    /// The mean over the evaluations of the predicted value less the real one.
-    Overestimation,
-    /// The lowest return of the best policy in ten greedy episodes.
-    WorstOfBest,
-    Steps,
-    Seconds,
-    /// One of the environment's own measures of the final policy, or an agent's `NAME_return`.
-    Of(String),
-}
-
-/// A variant, or a plain number to compare variants with.
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "a ranking holds variants' names and numbers")]
-enum Entrant {
-    Variant(String),
-    Number(f64),
-}
-
-/// Something that the experiment's source says, as a ranking that can be checked.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Claim {
-    says: String,
-    #[serde(default)]
-    measure: Measure,
-    /// Tiers from the highest down: all of a tier must be above all of the next.
-    ranking: Vec<Vec<Entrant>>,
-    /// Whether the sweep fails if it does not hold.
-    #[serde(default)]
-    required: bool,
-}
-
-impl Claim {
-    fn variants(&self) -> impl Iterator<Item = &String> {
-        self.ranking.iter().flatten().filter_map(|entrant| match entrant {
-            Entrant::Variant(name) => Some(name),
-            Entrant::Number(_) => None,
-        })
-    }
-
-    /// Refuses a claim that could not fail, or is about a variant that there is not.
-    pub(super) fn check(&self, variants: &[Variant]) -> Result<()> {
-        if self.ranking.iter().filter(|tier| !tier.is_empty()).count() < 2 {
-            let problem = format!(
-                r#"compare nothing in "{}"; a ranking needs two tiers, as in [["a"], ["b"]]"#,
-                self.says
-            );
-            return Err(Error::setting("claims", problem));
-        }
-        let Some(name) =
-            self.variants().find(|name| variants.iter().all(|variant| variant.name != **name))
-        else {
-            return Ok(());
-        };
-        let nearest = names::nearest(name, variants.iter().map(|variant| &*variant.name));
-        let hint = nearest.map_or(String::new(), |near| format!("; did you mean `{near}`?"));
-        Err(Error::setting("claims", format!("name `{name}`, which is not a variant{hint}")))
-    }
-}
 
 /// A score as text, with more decimals if it is small.
 pub(crate) fn figure(value: f64) -> String {
@@ -97,6 +26,8 @@ pub(crate) struct Row {
     pub name: String,
     /// The score of each seed; a run that diverged has none, and counts as the worst.
     pub scores: Vec<Option<f64>>,
+    /// For each seed, whether it diverged.
+    pub diverged: Vec<bool>,
     pub median: f64,
     pub target: Option<f64>,
     pub steps: f64,
@@ -133,10 +64,12 @@ impl Results<'_> {
         let (mut findings, mut passed) = (Vec::new(), true);
         for claim in &self.experiment.claims {
             if let Some((holds, figures)) = self.weigh(claim)? {
+                let doubt = if holds { self.doubt(claim)? } else { None };
                 findings.push(format!(
-                    "{}: {} ({figures}).",
+                    "{}: {} ({figures}).{}",
                     if holds { "Holds" } else { "Does not hold" },
-                    claim.says
+                    claim.says,
+                    doubt.unwrap_or_default()
                 ));
                 passed &= holds || !claim.required;
             }
@@ -181,6 +114,7 @@ impl Results<'_> {
             measures,
             name: name.clone(),
             scores: self.runs(variant).map(|(_, ending)| ending.as_ref().ok()?.score).collect(),
+            diverged: self.runs(variant).map(|(_, ending)| ending.is_err()).collect(),
             median: self.median(variant, &Measure::Score)?,
             target: target.is_finite().then_some(*target),
             steps: self.median(variant, &Measure::Steps)?,
@@ -198,14 +132,7 @@ impl Results<'_> {
                 let value = match entrant {
                     Entrant::Number(number) => *number,
                     Entrant::Variant(name) => {
-                        let Some(variant) = self
-                            .experiment
-                            .variants
-                            .iter()
-                            .position(|variant| variant.name == *name)
-                        else {
-                            return Ok(None);
-                        };
+                        let Some(variant) = self.position(name) else { return Ok(None) };
                         let value = self.median(variant, &claim.measure)?;
                         figures.push(format!("{name}: {}", figure(value)));
                         value
@@ -219,15 +146,37 @@ impl Results<'_> {
         Ok(Some((holds, figures.join(", "))))
     }
 
+    /// Of the pairs in neighbouring tiers whose order the seeds do not settle, describes the closest.
+    fn doubt(&self, claim: &Claim) -> Result<Option<String>> {
+        let values = |name| self.position(name).map(|variant| self.values(variant, &claim.measure));
+        let mut open = Vec::new();
+        for tiers in claim.ranking.windows(2) {
+            for (upper, lower) in
+                names_in(&tiers[0]).flat_map(|a| names_in(&tiers[1]).map(move |b| (a, b)))
+            {
+                let Some((ours, theirs)) = values(upper).zip(values(lower)) else { continue };
+                let [lead, _] = Improvement::both_ways(&ours?, &theirs?);
+                open.extend((!lead.is_clear).then_some((lead.percent, upper, lower)));
+            }
+        }
+        Ok(open.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).map(|(percent, upper, lower)| {
+            format!(" But these seeds do not settle it: {upper} is above {lower} in {percent}% of pairings.")
+        }))
+    }
+
+    fn position(&self, name: &str) -> Option<usize> {
+        self.experiment.variants.iter().position(|variant| variant.name == name)
+    }
+
     fn median(&self, variant: usize, measure: &Measure) -> Result<f64> {
-        let is_cost =
-            matches!(measure, Measure::Steps | Measure::Seconds | Measure::Overestimation);
-        let worst = if is_cost { f64::INFINITY } else { f64::NEG_INFINITY };
-        let values: Vec<f64> = self
-            .runs(variant)
-            .map(|(job, ending)| Ok(self.measure(job, ending, measure)?.unwrap_or(worst)))
-            .collect::<Result<_>>()?;
-        Ok(median(&values).filter(|median| !median.is_nan()).unwrap_or(worst))
+        let median = median(&self.values(variant, measure)?);
+        Ok(median.filter(|median| !median.is_nan()).unwrap_or(measure.worst()))
+    }
+
+    fn values(&self, variant: usize, measure: &Measure) -> Result<Vec<f64>> {
+        let value =
+            |(job, ending)| Ok(self.measure(job, ending, measure)?.unwrap_or(measure.worst()));
+        self.runs(variant).map(value).collect()
     }
 
     fn measure(&self, job: &Job, ending: &Ending, measure: &Measure) -> Result<Option<f64>> {

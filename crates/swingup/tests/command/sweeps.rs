@@ -73,6 +73,25 @@ fn a_slip_in_any_variant_is_found_before_the_first_runs() {
 }
 
 #[test]
+fn options_may_not_make_two_variants_the_same() {
+    let place = place(3);
+    let same = format!("{SWEEP} --set env.max_steps=4");
+    place.refuses(&same, &["tells `long` from `short`"]);
+    place.succeeds(&format!("{same} --only long"));
+    place.refuses("resume runs/pair", &["a sweep's folder"]);
+}
+
+#[test]
+fn a_claim_is_in_doubt_until_enough_seeds_agree() {
+    let place = place(3);
+    let text = String::from_utf8(place.read("pair.toml")).unwrap();
+    place.write("pair.toml", text + "[[claims]]\nsays = 'So'\nranking = [['long'], ['short']]");
+    let verdict = |seeds| place.run(&format!("{SWEEP} --seeds {seeds}")).expect(0, &[]).stdout;
+    assert!(verdict(2).contains("do not settle it: long is above short in 100% of pairings"));
+    assert!(verdict(5).contains("Holds: So (long: 5.00, short: 3.00).\n"));
+}
+
+#[test]
 fn only_tells_apart_variants_whose_names_differ_in_a_sign() {
     let place = place(3);
     let text = String::from_utf8(place.read("pair.toml")).unwrap();
