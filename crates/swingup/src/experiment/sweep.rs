@@ -236,14 +236,15 @@ impl<'a> Sweep<'a> {
 /// Refuses options that have overridden all that told two variants apart.
 fn check_distinct(registry: &Registry, experiment: &Experiment, jobs: &[Job]) -> Result<()> {
     let own = |variant: &Variant| Config::resolve(registry, variant.layers.clone())?.to_toml();
-    let mut firsts = HashMap::new();
+    let mut seen = HashMap::new();
     for (variant, job) in experiment.variants.iter().zip(jobs.iter().step_by(experiment.plan.seeds))
     {
-        let first = *firsts.entry(job.config.to_toml()?).or_insert(variant);
-        if own(first).ok() != own(variant).ok() {
+        if let Some(twin) = seen.insert(job.config.to_toml()?, variant)
+            && own(twin).ok() != own(variant).ok()
+        {
             return Err(Error::Invalid(format!(
                 "the options override all that tells `{}` from `{}`; leave them out, or pick one with `--only`",
-                variant.name, first.name
+                variant.name, twin.name
             )));
         }
     }

@@ -148,15 +148,20 @@ impl Results<'_> {
 
     /// Of the pairs in neighbouring tiers whose order the seeds do not settle, describes the closest.
     fn doubt(&self, claim: &Claim) -> Result<Option<String>> {
-        let values = |name| self.position(name).map(|variant| self.values(variant, &claim.measure));
+        let mut tiers = Vec::new();
+        for tier in &claim.ranking {
+            let measured = names_in(tier)
+                .filter_map(|name| Some((name, self.position(name)?)))
+                .map(|(name, variant)| Ok((name, self.values(variant, &claim.measure)?)));
+            tiers.push(measured.collect::<Result<Vec<_>>>()?);
+        }
         let mut open = Vec::new();
-        for tiers in claim.ranking.windows(2) {
-            for (upper, lower) in
-                names_in(&tiers[0]).flat_map(|a| names_in(&tiers[1]).map(move |b| (a, b)))
-            {
-                let Some((ours, theirs)) = values(upper).zip(values(lower)) else { continue };
-                let [lead, _] = Improvement::both_ways(&ours?, &theirs?);
-                open.extend((!lead.is_clear).then_some((lead.percent, upper, lower)));
+        for pair in tiers.windows(2) {
+            for (upper, ours) in &pair[0] {
+                for (lower, theirs) in &pair[1] {
+                    let [lead, _] = Improvement::both_ways(ours, theirs);
+                    open.extend((!lead.is_clear).then_some((lead.percent, upper, lower)));
+                }
             }
         }
         Ok(open.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)).map(|(percent, upper, lower)| {
