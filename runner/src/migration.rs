@@ -61,6 +61,7 @@ pub const ADDED_SETTINGS: &[(&str, &str)] = &[
     ("network.recurrent", "false"),
     ("network.recurrent_size", "64"),
     ("network.sequence_length", "32"),
+    ("agent.replay.recency", "0.0"),
     ("agent.replay.sequences", "8"),
     ("agent.replay.burn_in", "16"),
     ("agent.replay.hindsight", "true"),

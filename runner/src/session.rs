@@ -174,10 +174,12 @@ impl Session {
         let mut learner = build()?;
         if let Some(trained) = init {
             let fresh = learner.policy()?;
-            let (recast, converted) = (trained.recast_as(&fresh)?, trained.in_heads_of(&fresh)?);
-            let trained = converted.as_ref().unwrap_or(trained);
-            learner.start_from(recast.as_ref().unwrap_or(trained))?;
-            if recast.is_none() {
+            if let Some(recast) = trained.recast_as(&fresh)? {
+                learner.start_from(&recast)?;
+            } else {
+                let converted = trained.in_heads_of(&fresh)?;
+                let trained = converted.as_ref().unwrap_or(trained);
+                learner.start_from(trained)?;
                 trained.check_read_alike(&learner.policy()?)?;
             }
         }

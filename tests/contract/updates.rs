@@ -1,6 +1,6 @@
 //! Known answers about what one update does.
 
-use swingup::core::{Copies, Executor, Learner, Metrics, Task};
+use swingup::core::{Copies, Learner, Metrics, Task};
 use swingup::prelude::*;
 use swingup_contract::tools::{assert_near, bytes};
 use swingup_contract::{Case, Trial};
@@ -101,6 +101,7 @@ fn a_clone_of_a_learner_learns_by_itself() {
 #[cfg(feature = "candle")]
 #[test]
 fn ppo_starts_at_a_ratio_of_one_on_a_module_with_batch_normalisation() {
+    use swingup::core::Executor;
     use swingup::nn::candle_nn::{BatchNormConfig, batch_norm, func_t, linear};
 
     swingup::nn::register_module("normalised", |tensors, input| {

@@ -17,7 +17,7 @@ algorithm_settings! {
             gamma, learning_rate, critic_learning_rate, reward_scale, rollout, batch_size = 128,
             critic_hidden, distribution = DistributionKind::Categorical, atoms, value_range,
             replay = ReplaySettings { n_steps: 5, ..ReplaySettings::default() }, target, optimizer,
-        }
+        } for Ddpg;
         /// The exploration noise.
         noise: NoiseSettings = NoiseSettings { deviation: 0.3.into(), ..NoiseSettings::default() },
     }
@@ -31,24 +31,7 @@ impl Algorithm for D4pg {
     type Learner = Replay<DdpgLearner>;
 
     fn build(&self, task: &Task, network: &NetworkSettings) -> Result<Self::Learner> {
-        let own = self.clone();
-        let settings = Ddpg {
-            gamma: own.gamma,
-            learning_rate: own.learning_rate,
-            critic_learning_rate: own.critic_learning_rate,
-            reward_scale: own.reward_scale,
-            rollout: own.rollout,
-            batch_size: own.batch_size,
-            critic_hidden: own.critic_hidden,
-            distribution: own.distribution,
-            atoms: own.atoms,
-            value_range: own.value_range,
-            replay: own.replay,
-            target: own.target,
-            optimizer: own.optimizer,
-            noise: own.noise,
-            ..Ddpg::default()
-        };
+        let settings = Ddpg { noise: self.noise.clone(), ..Ddpg::from(self) };
         settings.with_replay(Self::NAME, task, network)
     }
 }

@@ -2,8 +2,8 @@
 
 use swingup_agent::{
     Advantages, Context, Loss, Minibatches, ModelBuilder, OnPolicy, PolicyAndCritic, PolicyRow,
-    Rollouts, USUAL_STEPS, Values, algorithm_settings, clipped_surrogate, fitted_rate, gae, scaler,
-    standardize,
+    Rollouts, USUAL_STEPS, Values, algorithm_settings, clipped_surrogate, falling_rate,
+    fitted_rate, gae, scaler, standardize,
 };
 use swingup_core::settings::Allowed;
 use swingup_core::{Auto, Experience, Result, Schedule, Task, Update, choices, state};
@@ -29,8 +29,7 @@ const CRITIC_RATE: f32 = 1e-3;
 /// of the run's length, since a short run must hurry, and a long one gains from small steps.
 fn default_rate(at_a_million: f32, steps: u64) -> Schedule {
     let factor = (1e6 / steps as f32).sqrt().clamp(0.5, 5.0);
-    let millionths = (1e6 * at_a_million * factor).round();
-    Schedule::over_the_run(millionths / 1e6, millionths / 2e7)
+    falling_rate(at_a_million * factor, 0.05)
 }
 
 algorithm_settings! {

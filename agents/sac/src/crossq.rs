@@ -21,7 +21,7 @@ algorithm_settings! {
             gaussian = gaussian(), critic_hidden = vec![256, 256].into(), policy_delay = 3,
             distribution, atoms, value_range, replay,
             optimizer = OptimizerSettings { beta1: 0.5, ..OptimizerSettings::default() },
-        }
+        } for Sac;
     }
 }
 
@@ -40,29 +40,7 @@ impl Algorithm for CrossQ {
         let batch_norm = Some(NormPlace::AfterActivation);
         let estimator = Box::new(JointPass::default());
         let variant = Variant { name: Self::NAME, critics: 2, batch_norm, estimator };
-        let own = self.clone();
-        let settings = Sac {
-            gamma: own.gamma,
-            learning_rate: own.learning_rate,
-            critic_learning_rate: own.critic_learning_rate,
-            reward_scale: own.reward_scale,
-            rollout: own.rollout,
-            batch_size: own.batch_size,
-            temperature: own.temperature,
-            learn_temperature: own.learn_temperature,
-            temperature_learning_rate: own.temperature_learning_rate,
-            target_entropy: own.target_entropy,
-            gaussian: own.gaussian,
-            critic_hidden: own.critic_hidden,
-            policy_delay: own.policy_delay,
-            atoms: own.atoms,
-            replay: own.replay,
-            optimizer: own.optimizer,
-            distribution: own.distribution,
-            value_range: own.value_range,
-            ..Sac::default()
-        };
-        settings.build_as(variant, task, network)
+        Sac::from(self).build_as(variant, task, network)
     }
 }
 

@@ -19,7 +19,7 @@ algorithm_settings! {
             gamma, learning_rate, critic_learning_rate, reward_scale, rollout, batch_size = 128,
             temperature, learn_temperature, temperature_learning_rate, target_entropy,
             gaussian = gaussian(), critic_hidden, policy_delay, atoms = 25, replay, target, optimizer,
-        }
+        } for Sac;
         /// The number of critics.
         critics: usize = 2 => Allowed::count(64),
         /// The highest quantiles that are dropped from each target, for each critic.
@@ -46,28 +46,7 @@ impl Algorithm for Tqc {
         let estimator = Box::new(TruncatedMixture { kept, quantiles: Vec::new() });
         let variant =
             Variant { name: Self::NAME, critics: self.critics, batch_norm: None, estimator };
-        let own = self.clone();
-        let settings = Sac {
-            gamma: own.gamma,
-            learning_rate: own.learning_rate,
-            critic_learning_rate: own.critic_learning_rate,
-            reward_scale: own.reward_scale,
-            rollout: own.rollout,
-            batch_size: own.batch_size,
-            temperature: own.temperature,
-            learn_temperature: own.learn_temperature,
-            temperature_learning_rate: own.temperature_learning_rate,
-            target_entropy: own.target_entropy,
-            gaussian: own.gaussian,
-            critic_hidden: own.critic_hidden,
-            policy_delay: own.policy_delay,
-            atoms: own.atoms,
-            replay: own.replay,
-            optimizer: own.optimizer,
-            target: own.target,
-            distribution: DistributionKind::Quantile,
-            ..Sac::default()
-        };
+        let settings = Sac { distribution: DistributionKind::Quantile, ..Sac::from(self) };
         settings.build_as(variant, task, network)
     }
 }

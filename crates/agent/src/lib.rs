@@ -40,7 +40,7 @@ pub use on_policy::{
     Fit, OnPolicy, PolicyAndCritic, PolicyModel, RolloutActor, Rollouts, ValueModel, Values,
 };
 pub use parameter::Parameter;
-pub use rates::{USUAL_STEPS, fitted_rate, settling_rate};
+pub use rates::{USUAL_STEPS, falling_rate, fitted_rate, settling_rate};
 pub use regression::Readout;
 pub use settings::{names, scaler};
 pub use target::{Target, TargetSettings};

@@ -10,7 +10,12 @@ const SHORT_RUN: f32 = 10_000.0;
 /// A learning rate that starts at `first`, and falls over a run of `steps` so that its last policy
 /// is settled. It is constant in a short run, and ends at a hundredth from [`USUAL_STEPS`] on.
 pub fn settling_rate(first: f32, steps: u64) -> Schedule {
-    let last_share = (SHORT_RUN / steps as f32).powi(2).clamp(0.01, 1.0);
+    falling_rate(first, (SHORT_RUN / steps as f32).powi(2).clamp(0.01, 1.0))
+}
+
+/// A learning rate that falls over the run from `first` to its `last_share`. Both ends are rounded,
+/// so that they read well in a settings file.
+pub fn falling_rate(first: f32, last_share: f32) -> Schedule {
     let rounded = |rate: f32| (1e7 * rate).round() / 1e7;
     Schedule::over_the_run(rounded(first), rounded(first * last_share))
 }

@@ -43,8 +43,23 @@ pub fn scaler(
 /// `value_range`, `temperature`, `learn_temperature`, `temperature_learning_rate` and
 /// `target_entropy`.
 /// Every algorithm gets `share_parameters`, for games.
+///
+/// A variant of another algorithm writes `use { ... } for Base;`. Then `Base::from(&variant)` has
+/// the variant's shared settings, and its own defaults for the rest.
 #[macro_export]
 macro_rules! algorithm_settings {
+    (
+        $(#[$meta:meta])*
+        $visibility:vis struct $name:ident {
+            use { $($shared:tt)* } for $base:ty;
+            $($own:tt)*
+        }
+    ) => {
+        $crate::shared_settings! {
+            $($shared)* share_parameters,;
+            [$(#[$meta])* $visibility struct $name] [$($own)*] [$name => $base]
+        }
+    };
     (
         $(#[$meta:meta])*
         $visibility:vis struct $name:ident $(<$(const $constant:ident: $kind:ty),*>)? {
@@ -205,6 +220,19 @@ macro_rules! shared_settings {
     (@declare { $($field:tt)* } $default:expr, $range:ident $(($most:expr))?, $($rest:tt)*) => {
         $crate::shared_settings! {
             $($rest)* $($field)* = $default => $crate::names::Allowed::$range $(($most))?,
+        }
+    };
+    (; $head:tt $own:tt [$variant:ty => $base:ty] $($shared:tt)*) => {
+        $crate::shared_settings! { ; $head $own $($shared)* }
+        $crate::shared_settings! { @convert $variant => $base; $($shared)* }
+    };
+    (@convert $variant:ty => $base:ty;
+        $($(#[$doc:meta])* $field:ident: $type:ty = $default:expr => $allowed:expr,)*
+    ) => {
+        impl From<&$variant> for $base {
+            fn from(variant: &$variant) -> Self {
+                Self { $($field: variant.$field.clone().into(),)* ..Self::default() }
+            }
         }
     };
     (; [$($head:tt)*] [$($own:tt)*] $($shared:tt)*) => {

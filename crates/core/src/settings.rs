@@ -134,6 +134,12 @@ impl<T> Auto<T> {
     }
 }
 
+impl<T> From<T> for Auto<T> {
+    fn from(value: T) -> Self {
+        Self::Given(value)
+    }
+}
+
 impl<T: Setting> Setting for Auto<T> {
     fn check(&self, name: &str, allowed: Allowed) -> Result<()> {
         self.clone().given().map_or(Ok(()), |value| value.check(name, allowed))

@@ -31,7 +31,7 @@ pub struct Transition<'a> {
     pub terminated: bool,
 }
 
-/// A replay buffer (Lin 1992): the latest steps of some workers, drawn uniformly or by priority.
+/// A replay buffer (Lin 1992): the latest steps of some workers, drawn at random or by priority.
 ///
 /// It keeps raw data, each observation once, and each frame of a stack once. A game's joint step is
 /// one step. Its memory is reserved at the start, but becomes resident only as it fills.
@@ -47,6 +47,7 @@ pub struct Memory {
     successes: Option<Successes>,
     sequences: Option<Sequences>,
     n_steps: usize,
+    recency: f32,
     room: Room,
 }
 
@@ -68,7 +69,7 @@ impl Memory {
         spec.check()?;
         workers.check("workers", Allowed::count(limits::WORKERS))?;
         settings.check("agent.replay", Allowed::ANY)?;
-        let ReplaySettings { capacity, prioritized, n_steps, .. } = *settings;
+        let ReplaySettings { capacity, prioritized, n_steps, recency, .. } = *settings;
         if capacity < workers {
             let problem = format!("is {capacity}, but must hold a step of all {workers} workers");
             return Err(Error::setting("agent.replay.capacity", problem));
@@ -105,6 +106,7 @@ impl Memory {
             priorities: priorities.transpose()?,
             ring,
             n_steps,
+            recency,
             room,
         })
     }
@@ -248,10 +250,11 @@ impl Memory {
             return Err(Error::Invalid("the replay buffer is empty: store a step first".into()));
         }
         batch.clear(scaler);
-        let (ring, hindsight) = (&self.ring, self.hindsight.as_ref());
+        let (ring, priorities, hindsight) =
+            (&self.ring, self.priorities.as_ref(), self.hindsight.as_ref());
         match &self.sequences {
             Some(sequences) => sequences.draw(ring, hindsight, rng, batch),
-            None => sampling::draw(ring, (self.priorities.as_ref(), hindsight), rows, rng, batch),
+            None => sampling::draw(ring, (priorities, hindsight), self.recency, rows, rng, batch),
         }
         if let Some((hindsight, successes)) = hindsight.zip(self.successes.as_ref()) {
             hindsight.find_outcomes(ring, self.n_steps, batch)?;

@@ -11,11 +11,17 @@ use crate::ring::{ACTIONS, EXTRAS, REWARDS, Ring};
 /// In batches of at least this many numbers, a second thread encodes the next observations.
 const NUMBERS_WORTH_A_THREAD: usize = 1 << 13;
 
-/// Any step that can be drawn, each as likely as the others.
+/// Any step that can be drawn. Its age, as a share of the buffer, is a uniform number to the power
+/// of 1 + `recency`. That emphasises recent experience, as Wang and Ross 2019 do in another way.
 #[inline]
-pub(crate) fn uniform_slot(ring: &Ring, rng: &mut Rng) -> usize {
+pub(crate) fn random_slot(ring: &Ring, recency: f32, rng: &mut Rng) -> usize {
     loop {
-        let slot = ring.back(rng.below(ring.len()));
+        let age = if recency == 0.0 {
+            rng.below(ring.len())
+        } else {
+            (rng.uniform(0.0, 1.0).powf(1.0 + f64::from(recency)) * ring.len() as f64) as usize
+        };
+        let slot = ring.back(age);
         if ring.is_played(slot) {
             return slot;
         }
@@ -26,6 +32,7 @@ pub(crate) fn uniform_slot(ring: &Ring, rng: &mut Rng) -> usize {
 pub(crate) fn draw(
     ring: &Ring,
     (priorities, hindsight): (Option<&Priorities>, Option<&Hindsight>),
+    recency: f32,
     rows: usize,
     rng: &mut Rng,
     batch: &mut Batch,
@@ -33,7 +40,7 @@ pub(crate) fn draw(
     if let Some(priorities) = priorities {
         priorities.draw(rows, ring.stored(), rng, batch);
     } else {
-        batch.slots.extend((0..rows).map(|_| uniform_slot(ring, rng)));
+        batch.slots.extend((0..rows).map(|_| random_slot(ring, recency, rng)));
         batch.weights.resize(rows, 1.0);
     }
     if let Some(hindsight) = hindsight {

@@ -15,17 +15,18 @@ pub(crate) struct Sequences {
     length: usize,
     burn_in: usize,
     n_steps: usize,
+    recency: f32,
     /// The rows of a batch, which never change, so that no buffer grows.
     rows: usize,
 }
 
 impl Sequences {
     pub fn new(length: usize, settings: &ReplaySettings) -> Result<Self> {
-        let ReplaySettings { sequences, burn_in, n_steps, prioritized, .. } = *settings;
+        let ReplaySettings { sequences, burn_in, n_steps, recency, prioritized, .. } = *settings;
         let rows = sequences.saturating_mul(length.saturating_add(burn_in + n_steps));
         if prioritized {
             let problem =
-                "must be false with `network.recurrent`, whose sequences are drawn uniformly";
+                "must be false with `network.recurrent`, whose sequences have no priorities";
             return Err(Error::setting("agent.replay.prioritized", problem));
         }
         if length == 0 || rows > limits::BATCH {
@@ -33,10 +34,10 @@ impl Sequences {
                 format!("gives batches of {rows} steps, and the limit is {}", limits::BATCH);
             return Err(Error::setting("agent.replay.sequences", problem));
         }
-        Ok(Self { length, burn_in, n_steps, rows })
+        Ok(Self { length, burn_in, n_steps, recency, rows })
     }
 
-    /// Fills a batch's rows. Each sequence lies at a random place around a uniform step, so that
+    /// Fills a batch's rows. Each sequence lies at a random place around a random step, so that
     /// an episode's first and last steps are drawn about as often as the others.
     pub fn draw(
         &self,
@@ -46,7 +47,8 @@ impl Sequences {
         batch: &mut Batch,
     ) {
         while batch.slots.len() < self.rows {
-            let (anchor, offset) = (sampling::uniform_slot(ring, rng), rng.below(self.length));
+            let anchor = sampling::random_slot(ring, self.recency, rng);
+            let offset = rng.below(self.length);
             let before = (offset + self.burn_in).min(ring.steps_before(anchor));
             let after = (self.length - 1 - offset).min(ring.steps_after(anchor));
             let (first, steps) = (ring.earlier(anchor, before), before + 1 + after);

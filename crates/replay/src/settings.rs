@@ -25,6 +25,9 @@ settings! {
         updates_per_step: f64 = 1.0 => Allowed::between(1e-6, 1e4),
         /// The n of n-step returns: the rewards that a target sums before it bootstraps.
         n_steps: usize = 1 => Allowed::count(10_000),
+        /// How much more often recent steps are drawn. At 0 all are drawn alike; at 1 half of a batch
+        /// is from the newest quarter of the buffer, and at 2 from the newest eighth.
+        recency: f32 = 0.0 => Allowed::between(0.0, 10.0),
         /// Prioritised replay: draw steps with large TD errors more often (Schaul et al. 2016).
         prioritized: bool = false,
         /// Prioritised replay's α: a step is drawn in proportion to its TD error to this power; 0

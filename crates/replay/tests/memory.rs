@@ -214,3 +214,16 @@ fn a_buffer_that_cannot_fit_is_refused_with_its_bytes() {
     let message = error.to_string();
     assert!(message.starts_with("`agent.replay.capacity` needs 400000000799984 bytes"), "{error}");
 }
+
+#[test]
+fn recency_draws_half_of_a_batch_from_the_newest_steps_and_still_reaches_the_oldest() {
+    for (recency, newest_share) in [(0.0, 0.5), (1.0, 0.25), (2.0, 0.125)] {
+        let settings = ReplaySettings { recency, ..settings(400, 1, false) };
+        let mut memory = Memory::new(&spec(1, None), 1, &settings).unwrap();
+        history(1, 1_000).into_iter().for_each(|step| push(&mut memory, step));
+        let drawn = sample(&memory, 20_000).observations;
+        let newest = drawn.iter().filter(|&&index| index >= 1_000.0 - 400.0 * newest_share).count();
+        assert!((9_700..10_300).contains(&newest), "{newest} at a recency of {recency}");
+        assert_eq!(drawn.into_iter().reduce(f32::min), Some(600.0));
+    }
+}

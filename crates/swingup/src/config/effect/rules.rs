@@ -75,6 +75,7 @@ pub(super) const RULES: &[(&[&str], NoEffect)] = &[
     (&["agent.replay.priority_exponent"], While("agent.replay.prioritized", &["false"])),
     (PRIORITY_WEIGHTS, While("agent.replay.prioritized", &["false"])),
     (PRIORITY_WEIGHTS, While("agent.replay.priority_exponent", &["0.0"])),
+    (&["agent.replay.recency"], While("agent.replay.prioritized", &["true"])),
     (&["agent.replay.warm_up_actions"], While("agent.replay.warm_up", &["0"])),
     (&["agent.replay.sequences", "agent.replay.burn_in"], While("network.recurrent", &["false"])),
     (
