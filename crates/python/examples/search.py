@@ -1,9 +1,6 @@
-"""Search PPO's settings with Optuna, which cuts unpromising trials short.
+"""Search PPO's settings with Optuna, which prunes unpromising trials."""
 
-Usage: python search.py [ENV] [TRIALS] [STEPS]
-"""
-
-import sys
+import argparse
 
 import optuna
 
@@ -49,7 +46,11 @@ def search(env: str, trials: int, steps: int) -> optuna.Study:
 
 
 if __name__ == "__main__":
-    env, trials, steps = [*sys.argv[1:], *["acrobot", "30", "100000"][len(sys.argv) - 1 :]]
-    study = search(env, int(trials), int(steps))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("env", nargs="?", default="acrobot")
+    parser.add_argument("trials", nargs="?", type=int, default=30)
+    parser.add_argument("steps", nargs="?", type=int, default=100_000)
+    args = parser.parse_args()
+    study = search(args.env, args.trials, args.steps)
     pruned = study.get_trials(states=[optuna.trial.TrialState.PRUNED])
     print(f"best score {study.best_value:.1f} with {study.best_params}; {len(pruned)} pruned")

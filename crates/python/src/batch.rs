@@ -12,9 +12,10 @@ use swingup::core::{
 use swingup::{Error, Result};
 
 use crate::episode_log::{EpisodeLog, visit_seed};
-use crate::error::raised;
+use crate::error::{raised, raised_in};
 use crate::instance::{Instance, Message, Report};
-use crate::opener::{Opener, Seeding, blame};
+use crate::opener::Opener;
+use crate::seeding::Seeding;
 use crate::{frames, info};
 
 /// Its environments are made by its first reset, since some batches are only asked for `spec`.
@@ -82,7 +83,7 @@ impl Batch {
         }
     }
 
-    /// Plays each copy's episode again, and says whether all went as before.
+    /// Replays each copy's episode, and says whether all went as before.
     fn restore(&mut self, py: Python, logs: Vec<EpisodeLog>) -> PyResult<bool> {
         if !self.opener.is_remote {
             let mut pairs = self.instances.iter_mut().zip(logs);
@@ -93,9 +94,9 @@ impl Batch {
             link.call_method1(py, "send", ("restore", log))?;
         }
         self.links.iter().try_fold(true, |all, link| {
-            let (went_alike, is_new): (Bound<PyAny>, bool) =
+            let (is_same, is_new): (Bound<PyAny>, bool) =
                 link.bind(py).call_method0("receive")?.extract()?;
-            Ok(all && !is_new && went_alike.is_truthy()?)
+            Ok(all && !is_new && is_same.is_truthy()?)
         })
     }
 }
@@ -146,7 +147,7 @@ impl BatchEnv for Batch {
                     true => self.receive(py, copy, row).map(drop),
                     false => self.reset_here(py, copy, &mut rngs[copy], row),
                 }
-                .map_err(blame(copy))
+                .map_err(raised_in(copy))
             })
         })
     }
@@ -174,7 +175,7 @@ impl BatchEnv for Batch {
                         step
                     }),
                 }
-                .map_err(blame(copy))?;
+                .map_err(raised_in(copy))?;
                 Ok(())
             })
         })
@@ -249,10 +250,10 @@ impl Remote for Batch {
             (0..which.len()).filter(|&copy| which[copy]).try_for_each(|copy| {
                 let seed = self.seeding[copy].seed(&mut rngs[copy]);
                 while self.links.len() <= copy {
-                    self.links.push(self.opener.open(py, seed).map_err(blame(copy))?.unbind());
+                    self.links.push(self.opener.open(py, seed).map_err(raised_in(copy))?.unbind());
                 }
                 let sent = self.links[copy].call_method1(py, intern!(py, "send"), ("reset", seed));
-                sent.map(drop).map_err(blame(copy))
+                sent.map(drop).map_err(raised_in(copy))
             })
         })
     }
@@ -263,7 +264,9 @@ impl Remote for Batch {
         Python::attach(|py| {
             self.links.iter().zip(actions).enumerate().try_for_each(|(copy, (link, action))| {
                 let request = (intern!(py, "step"), PyBytes::new(py, bytemuck::cast_slice(action)));
-                link.call_method1(py, intern!(py, "send"), request).map(drop).map_err(blame(copy))
+                link.call_method1(py, intern!(py, "send"), request)
+                    .map(drop)
+                    .map_err(raised_in(copy))
             })
         })
     }
@@ -281,7 +284,7 @@ impl Remote for Batch {
         Python::attach(|py| {
             link.call_method1(py, intern!(py, "wait"), (timeout.as_secs_f64(),)).map(drop)
         })
-        .map_err(blame(0))
+        .map_err(raised_in(0))
     }
 }
 

@@ -10,7 +10,7 @@ use swingup::core::{BatchEnv, CopyError, EnvSpec, Rng, Space, Step, Stream};
 use crate::arrays::Place;
 use crate::error::to_python;
 use crate::registry::Registry;
-use crate::settings::layers;
+use crate::settings::{Settings, layers};
 use crate::values::Translators;
 
 #[pyclass(module = "swingup._native")]
@@ -39,7 +39,7 @@ impl BuiltIn {
 impl BuiltIn {
     /// `settings` are those of the `[env]` section.
     #[new]
-    fn new(registry: &Registry, settings: Vec<(String, Bound<PyAny>)>) -> PyResult<Self> {
+    fn new(registry: &Registry, settings: Settings) -> PyResult<Self> {
         let (envs, max_steps) =
             registry.0.environment(None, layers(&settings)?).map_err(to_python)?;
         let mut env = envs(1).map_err(to_python)?;

@@ -5,7 +5,7 @@ use std::fmt;
 use pyo3::exceptions::{PyArithmeticError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use swingup::Error;
-use swingup::core::EnvError;
+use swingup::core::{CopyError, EnvError};
 
 pyo3::create_exception!(
     swingup,
@@ -37,6 +37,11 @@ impl std::error::Error for Raised {}
 /// Keeps an exception whole, for [`to_python`] to raise again.
 pub fn raised(error: PyErr) -> EnvError {
     Box::new(Raised(error))
+}
+
+/// The same for an exception of one copy in a batch.
+pub fn raised_in(copy: usize) -> impl Fn(PyErr) -> CopyError {
+    move |error| CopyError { copy, cause: raised(error) }
 }
 
 pub fn to_python(error: Error) -> PyErr {

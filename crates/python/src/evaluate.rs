@@ -12,7 +12,7 @@ use crate::error::to_python;
 use crate::interrupt::Stop;
 use crate::policy::{Policy, env_settings};
 use crate::registry::Registry;
-use crate::settings::layers;
+use crate::settings::{Settings, layers};
 
 /// The fields of an `Evaluation` of `swingup/_evaluate.py`, as a dict.
 #[derive(IntoPyObject)]
@@ -35,7 +35,7 @@ pub struct Fields {
 pub fn evaluate(
     py: Python,
     registry: &Registry,
-    settings: Vec<(String, Bound<PyAny>)>,
+    settings: Settings,
     players: (PyRef<Policy>, Option<PyRef<Policy>>),
     episodes: usize,
     seed: u64,

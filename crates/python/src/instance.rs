@@ -7,13 +7,12 @@ use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBytes};
 use swingup::core::{EnvSpec, Status, Step};
 
+use crate::Object;
 use crate::arrays::{Place, read_numbers};
 use crate::description::Description;
 use crate::episode_log::EpisodeLog;
 use crate::error::WrongOutput;
 use crate::info;
-
-type Object<'py> = Bound<'py, PyAny>;
 
 /// In the order of `Status` in `swingup/_game.py`.
 const STATUSES: [Status; 4] =

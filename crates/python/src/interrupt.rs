@@ -1,4 +1,4 @@
-//! Running Rust without the interpreter lock, while Python's side stays on the calling thread.
+//! Running Rust without the GIL, while Python's side stays on the calling thread.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -41,14 +41,14 @@ impl Stop {
         listen: impl Fn(Python, M) -> PyResult<bool> + Sync,
     ) -> PyResult<T> {
         let mut failure = None;
-        let mut attend = |message: Option<M>| {
-            let heard = Python::attach(|py| {
+        let mut handle = |message: Option<M>| {
+            let outcome = Python::attach(|py| {
                 py.check_signals()?;
                 message
                     .filter(|_| failure.is_none())
                     .map_or(Ok(true), |message| listen(py, message))
             });
-            heard.unwrap_or_else(|error| {
+            outcome.unwrap_or_else(|error| {
                 failure.get_or_insert(error);
                 self.set();
                 false
@@ -56,7 +56,7 @@ impl Stop {
         };
         let result = py.detach(|| {
             if is_bound {
-                return work(&mut |message| attend(Some(message)));
+                return work(&mut |message| handle(Some(message)));
             }
             let ((send, messages), (answer, answers)) = (sync_channel(1), sync_channel(1));
             std::thread::scope(|scope| {
@@ -67,8 +67,8 @@ impl Stop {
                 });
                 loop {
                     match messages.recv_timeout(POLL) {
-                        Ok(message) => _ = answer.send(attend(Some(message))),
-                        Err(RecvTimeoutError::Timeout) => _ = attend(None),
+                        Ok(message) => _ = answer.send(handle(Some(message))),
+                        Err(RecvTimeoutError::Timeout) => _ = handle(None),
                         Err(RecvTimeoutError::Disconnected) => break,
                     }
                 }

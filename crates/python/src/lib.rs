@@ -2,6 +2,7 @@
 
 mod arrays;
 mod batch;
+mod blank_policy;
 mod built_in;
 mod calls;
 mod demonstrations;
@@ -18,8 +19,10 @@ mod notes;
 mod opener;
 mod policy;
 mod registry;
+mod seeding;
 mod settings;
 mod sweep;
+mod sweep_worker;
 mod train;
 mod values;
 mod vector;
@@ -27,27 +30,26 @@ mod weights;
 
 use pyo3::prelude::*;
 
+/// Any Python object.
+type Object<'py> = Bound<'py, PyAny>;
+
 #[pymodule]
 mod _native {
     use std::ffi::OsString;
 
     use pyo3::prelude::*;
+    use swingup::Worker;
+
+    use crate::sweep_worker::Process;
 
     #[pymodule_export]
     use crate::{
-        built_in::BuiltIn, error::DivergedError, error::WrongOutput, evaluate::evaluate,
-        instance::Instance, interrupt::Stop, policy::Policy, registry::Registry, train::resume,
-        train::train,
+        blank_policy::blank_policy, built_in::BuiltIn, calls::check, calls::config, calls::play,
+        calls::preview, calls::report, demonstrations::Demonstrations, error::DivergedError,
+        error::WrongOutput, evaluate::evaluate, instance::Instance, interrupt::Stop,
+        policy::Policy, registry::Registry, sweep::sweep, sweep::tune, train::resume,
+        train::run_prepared, train::train,
     };
-
-    #[pymodule_export]
-    use crate::{
-        calls::check, calls::config, calls::play, calls::preview, calls::report, sweep::sweep,
-        sweep::tune, train::run_prepared,
-    };
-
-    #[pymodule_export]
-    use crate::{demonstrations::Demonstrations, weights::blank_policy};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -65,7 +67,7 @@ mod _native {
         arguments: Vec<OsString>,
         workers: Py<PyAny>,
     ) -> u8 {
-        let start = || crate::sweep::start_worker(&workers);
+        let start = || Ok(Box::new(Process::start(&workers)?) as Box<dyn Worker>);
         py.detach(|| swingup::cli::main_with_workers(&registry.0, arguments, Some(&start)))
     }
 }

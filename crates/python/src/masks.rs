@@ -6,10 +6,9 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyEllipsis, PyList, PyMapping, PyTuple};
 use swingup::core::{Key, Space};
 
+use crate::Object;
 use crate::arrays::{Place, as_array};
 use crate::values::{find_agent, find_part};
-
-type Object<'py> = Bound<'py, PyAny>;
 
 const KEY: &str = "action_mask";
 

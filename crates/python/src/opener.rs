@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use swingup::core::{CopyError, Goals, Rng, Step};
+use swingup::core::{Goals, Step};
 use swingup::runner::EnvFactory;
 
 use crate::arrays::{Place, read_numbers};
@@ -50,10 +50,6 @@ pub fn factory(object: &Bound<PyAny>) -> PyResult<EnvFactory> {
     }))
 }
 
-pub fn blame(copy: usize) -> impl Fn(PyErr) -> CopyError {
-    move |error| CopyError { copy, cause: raised(error) }
-}
-
 impl Opener {
     pub fn open<'py>(&self, py: Python<'py>, seed: Option<u32>) -> PyResult<Bound<'py, PyAny>> {
         self.object.bind(py).call_method1("open", (seed, self.shows_state))
@@ -94,23 +90,5 @@ impl Opener {
             }
             Ok(())
         }))
-    }
-}
-
-/// Gymnasium's environments are seeded once, and some take very long over it. So a copy gets a seed
-/// only with a new generator: at first, for each evaluation, and on resuming.
-#[derive(Clone, Default)]
-pub struct Seeding {
-    /// What the copy's generator gives next, unless it has been replaced.
-    pub next_draw: Option<u32>,
-}
-
-impl Seeding {
-    /// The seed for a reset.
-    pub fn seed(&mut self, rng: &mut Rng) -> Option<u32> {
-        let draw = |rng: &mut Rng| Some(rng.below(i32::MAX as usize) as u32);
-        let drawn = draw(rng);
-        let expected = std::mem::replace(&mut self.next_draw, draw(&mut rng.clone()));
-        drawn.filter(|_| drawn != expected)
     }
 }

@@ -35,8 +35,8 @@ struct Inner {
 }
 
 impl Inner {
-    /// The actions for a batch in which each row has a memory of its own.
-    fn act_together(&mut self, observations: &[f32], sample: bool) -> swingup::Result<Vec<f32>> {
+    /// The actions for a batch in which each row has a hidden state of its own.
+    fn act_recurrent(&mut self, observations: &[f32], sample: bool) -> swingup::Result<Vec<f32>> {
         let spec = self.policy.spec();
         let (rows, masks) =
             (observations.chunks_exact(spec.observations.size()), MaskCheck::new(spec));
@@ -105,7 +105,7 @@ impl Policy {
         let inner = &mut *self.lock(py);
         let mut all =
             || rows.chunks_exact(width).try_for_each(|row| question(inner, row, &mut answers));
-        // For one observation, giving up the interpreter lock would cost more than the answer.
+        // For one observation, releasing the GIL would cost more than the answer.
         if batch.is_some() { py.detach(all) } else { all() }.map_err(to_python)?;
         Ok((batch, answers))
     }
@@ -176,7 +176,7 @@ impl Policy {
         Ok(())
     }
 
-    /// Whether it has memory, and so must be `reset` for each episode.
+    /// Whether it has a hidden state, and so must be `reset` for each episode.
     #[getter]
     fn is_recurrent(&self) -> bool {
         self.is_recurrent
@@ -191,18 +191,13 @@ impl Policy {
         mask: Option<&Bound<'py, PyAny>>,
         sample: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
+        let py = observation.py();
         let (batch, actions) = match self.rows((observation, mask))? {
             (batch @ Some(1..), rows) if self.is_recurrent => {
-                let inner = &mut *self.lock(observation.py());
-                (
-                    batch,
-                    observation
-                        .py()
-                        .detach(|| inner.act_together(&rows, sample))
-                        .map_err(to_python)?,
-                )
+                let inner = &mut *self.lock(py);
+                (batch, py.detach(|| inner.act_recurrent(&rows, sample)).map_err(to_python)?)
             }
-            rows => self.ask(observation.py(), rows, |Inner { policy, rng }, row, answers| {
+            rows => self.ask(py, rows, |Inner { policy, rng }, row, answers| {
                 answers.extend(if sample { policy.sample(row, rng) } else { policy.act(row) }?);
                 Ok(())
             })?,
@@ -210,7 +205,7 @@ impl Policy {
         let place = Place::rows(batch, actions.len() / batch.unwrap_or(1).max(1));
         match &self.translators.actions {
             game if game.is_game() => game.write_for(observation, place, &actions),
-            single => single.write(observation.py(), place, &actions),
+            single => single.write(py, place, &actions),
         }
     }
 

@@ -1,22 +1,22 @@
-//! `sweep` and `tune`, and the processes that carry out their runs on Python's environments.
+//! `sweep` and `tune`.
 
 use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use swingup::report::Page;
-use swingup::runner::{Hook, Progress};
-use swingup::{Config, Error, StartWorker, SweepRequest, SweepWatcher, TuneRequest, Worker};
+use swingup::runner::Hook;
+use swingup::{Config, StartWorker, SweepRequest, SweepWatcher, TuneRequest, Worker};
 use toml::Table;
 
 use crate::error::to_python;
 use crate::interrupt::Stop;
 use crate::registry::Registry;
 use crate::settings::{Settings, layers};
-use crate::train::Counters;
+use crate::sweep_worker::Process;
 
 /// The arguments of `sweep` in `swingup/_sweep.py`, as a dict.
 #[derive(FromPyObject)]
@@ -102,7 +102,7 @@ fn answer(
     Ok((json.to_string(), text, curves))
 }
 
-/// Calls `run` without the interpreter's lock, and with what it needs to reach Python.
+/// Calls `run` without the GIL, and with what it needs to reach Python.
 fn watched<T: Send>(
     py: Python,
     workers: &Py<PyAny>,
@@ -135,7 +135,8 @@ impl Listener<'_> {
         self.workers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn attend(&self, call: impl FnOnce(Python) -> PyResult<()>) {
+    /// An exception in `call` stops the sweep.
+    fn call_python(&self, call: impl FnOnce(Python) -> PyResult<()>) {
         Python::attach(|py| {
             let Err(error) = call(py) else { return };
             _ = self.failure.set(error);
@@ -149,7 +150,7 @@ impl Listener<'_> {
 
 impl SweepWatcher for Listener<'_> {
     fn say(&self, line: &str) {
-        self.attend(|py| self.watcher.call_method1(py, "say", (line,)).map(drop));
+        self.call_python(|py| self.watcher.call_method1(py, "say", (line,)).map(drop));
     }
 
     fn follow<'a>(&'a self, _: &'a str, _: &Config) -> Hook<'a> {
@@ -161,59 +162,6 @@ impl SweepWatcher for Listener<'_> {
     }
 
     fn wait(&self) {
-        self.attend(|py| py.check_signals());
-    }
-}
-
-/// `make` makes a `SweepWorker`.
-pub fn start_worker(make: &Py<PyAny>) -> swingup::Result<Box<dyn Worker>> {
-    Ok(Box::new(Process::start(make)?))
-}
-
-/// A `SweepWorker` of `swingup/_sweep_worker.py`.
-struct Process(Py<PyAny>);
-
-#[derive(FromPyObject)]
-enum Message {
-    Failure(String),
-    Progress(Counters),
-}
-
-impl Process {
-    fn start(make: &Py<PyAny>) -> swingup::Result<Self> {
-        Python::attach(|py| make.call0(py)).map(Self).map_err(|error| {
-            Error::Invalid(format!(
-                "no process starts for the runs ({error}); one thread needs none"
-            ))
-        })
-    }
-}
-
-impl Worker for Process {
-    fn run(&mut self, folder: &Path, threads: usize, mut hook: Hook) -> swingup::Result<()> {
-        let failed = |error: PyErr| Error::Invalid(format!("its process has failed: {error}"));
-        Python::attach(|py| self.0.call_method1(py, "begin", (folder, threads))).map_err(failed)?;
-        loop {
-            let message = Python::attach(|py| self.0.call_method0(py, "receive")?.extract(py));
-            let mut at = Progress::default();
-            (at.steps, at.episodes, at.updates, at.seconds, at.recent_return) =
-                match message.map_err(failed)? {
-                    None => return Ok(()),
-                    Some(Message::Failure(reason)) => return Err(Error::Invalid(reason)),
-                    Some(Message::Progress(counters)) => counters,
-                };
-            let go_on = hook(&at).is_continue();
-            Python::attach(|py| self.0.call_method1(py, "answer", (go_on,))).map_err(failed)?;
-        }
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        Python::attach(|py| {
-            if let Err(error) = self.0.call_method0(py, "close") {
-                error.write_unraisable(py, Some(self.0.bind(py)));
-            }
-        });
+        self.call_python(|py| py.check_signals());
     }
 }

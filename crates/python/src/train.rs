@@ -14,7 +14,7 @@ use crate::error::to_python;
 use crate::interrupt::Stop;
 use crate::policy::Policy;
 use crate::registry::Registry;
-use crate::settings::layers;
+use crate::settings::{Settings, layers};
 
 /// The last policy, the best one, the summary as JSON and as text, whether the run finished, and
 /// the text of its metrics.
@@ -27,7 +27,7 @@ pub type Counters = (u64, u64, u64, f64, Option<f64>);
 #[pyfunction]
 pub fn train(
     registry: &Registry,
-    settings: Vec<(String, Bound<PyAny>)>,
+    settings: Settings,
     init: Option<&Policy>,
     demonstrations: Option<PyRefMut<Demonstrations>>,
     out: &Bound<PyAny>,
@@ -40,7 +40,7 @@ pub fn train(
     };
     let (layers, init) = (layers(&settings)?, init.map(|policy| policy.copy(watcher.py())));
     let demonstrations = demonstrations.map(|mut given| std::mem::take(&mut given.0));
-    carry_out(registry, watcher, || {
+    run_watched(registry, watcher, || {
         let config = Config::resolve(&registry.0, layers)?;
         let config = demonstrations.into_iter().fold(config, Config::with_demonstrations);
         Launch::train(&registry.0, config, init.as_ref(), out)
@@ -50,12 +50,12 @@ pub fn train(
 #[pyfunction]
 pub fn resume(
     registry: &Registry,
-    settings: Vec<(String, Bound<PyAny>)>,
+    settings: Settings,
     folder: PathBuf,
     watcher: &Bound<PyAny>,
 ) -> PyResult<Outcome> {
     let layers = layers(&settings)?;
-    carry_out(registry, watcher, || Launch::resume(&registry.0, &folder, layers))
+    run_watched(registry, watcher, || Launch::resume(&registry.0, &folder, layers))
 }
 
 /// Carries out a run of a sweep, in a worker's process.
@@ -65,10 +65,11 @@ pub fn run_prepared(
     folder: PathBuf,
     watcher: &Bound<PyAny>,
 ) -> PyResult<Outcome> {
-    carry_out(registry, watcher, || Launch::prepared(&registry.0, &folder))
+    run_watched(registry, watcher, || Launch::prepared(&registry.0, &folder))
 }
 
-fn carry_out(
+/// Runs what `prepare` gives, and reports to `watcher` on the calling thread.
+fn run_watched(
     registry: &Registry,
     watcher: &Bound<PyAny>,
     prepare: impl FnOnce() -> swingup::Result<Launch> + Send,
@@ -109,7 +110,8 @@ fn carry_out(
             stop: stop.0.clone(),
         })
     };
-    let listen = |py: Python, progress| watcher.call_method1(py, "hear", progress)?.is_truthy(py);
+    let listen =
+        |py: Python, progress| watcher.call_method1(py, "on_progress", progress)?.is_truthy(py);
     let run = stop.watch(py, is_bound, work, listen)?.map_err(to_python)?;
     if let Some(folder) = folder {
         history = std::fs::read(folder.join(RunFolder::METRICS))?;

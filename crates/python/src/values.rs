@@ -6,10 +6,9 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyInt, PyTuple};
 use swingup::core::{EnvSpec, Image, Key, Part, Space};
 
+use crate::Object;
 use crate::arrays::{Place, batch_length, holds_floats, read_rows, write_rows};
 use crate::masks;
-
-type Object<'py> = Bound<'py, PyAny>;
 
 /// Translates the values of one space.
 #[derive(Clone)]

@@ -7,13 +7,13 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use swingup::core::{BatchEnv, CopyError, EnvResult, EnvSpec, Frame, Goals, Rng, Step};
 
+use crate::Object;
 use crate::arrays::{Place, read_numbers};
-use crate::error::{WrongOutput, raised};
+use crate::error::{WrongOutput, raised, raised_in};
 use crate::instance::Report;
-use crate::opener::{Opener, Seeding, blame};
+use crate::opener::Opener;
+use crate::seeding::Seeding;
 use crate::{frames, info};
-
-type Object<'py> = Bound<'py, PyAny>;
 
 /// Gymnasium's `AutoresetMode`: what follows the end of an episode.
 #[derive(Clone, Copy, PartialEq)]
@@ -182,7 +182,7 @@ impl BatchEnv for VectorBatch {
         observations: &mut [f32],
     ) -> Result<(), CopyError> {
         let seed = which[0].then(|| self.seeding.seed(&mut rngs[0])).flatten();
-        Python::attach(|py| self.restart(py, which, seed)).map_err(blame(0))?;
+        Python::attach(|py| self.restart(py, which, seed)).map_err(raised_in(0))?;
         let width = self.width();
         let mask = self.opener.description.spec.observations.mask_entries().unwrap_or_default();
         for copy in (0..which.len()).filter(|&copy| which[copy]) {
@@ -209,14 +209,14 @@ impl BatchEnv for VectorBatch {
             self.unplayed.extend((0..steps.len()).filter(ended));
         }
         Python::attach(|py| {
-            let vector = self.opened(py, None).map_err(blame(0))?;
-            let has_info = self.advance(&vector, actions).map_err(blame(0))?;
+            let vector = self.opened(py, None).map_err(raised_in(0))?;
+            let has_info = self.advance(&vector, actions).map_err(raised_in(0))?;
             observations.copy_from_slice(&self.latest);
             for (copy, row) in observations.chunks_exact_mut(self.width()).enumerate() {
                 let (terminated, truncated) = (self.terminated[copy], self.truncated[copy]);
                 steps[copy] = Step { reward: self.rewards[copy], terminated, truncated };
                 if terminated || truncated {
-                    self.end_episode(&vector, (copy, has_info), row).map_err(blame(copy))?;
+                    self.end_episode(&vector, (copy, has_info), row).map_err(raised_in(copy))?;
                 } else {
                     self.reports[copy].episode_return = None;
                     self.reports[copy].measures.clear();

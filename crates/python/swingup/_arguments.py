@@ -8,7 +8,8 @@ from typing import Any
 
 from swingup import _native, _sources
 from swingup._native import Policy
-from swingup._sources import Env, dotted, required_by
+from swingup._opening import Source
+from swingup._sources import Env
 
 Settings = list[tuple[str, Any]]
 """Dotted keys and their values, of which later ones win."""
@@ -27,12 +28,12 @@ def choose(
             continue
         name = given
         if not isinstance(given, str):
-            functions.append(source := _sources.Source(_function(section, given)))
+            functions.append(source := Source(_function(section, given)))
             if section == "eval_env":
                 # Two functions may make environments of one class.
                 source.name = f"<eval_env {source.name[1:]}"
             name = source.name
-        needed = [] if first_policy is None else required_by(first_policy, given)
+        needed = [] if first_policy is None else _required_by(first_policy, given)
         settings += [(f"{section}.{key}", value) for key, value in [*needed, ("name", name)]]
     return _sources.registry(*functions), settings
 
@@ -41,7 +42,7 @@ def run_settings(config: Mapping[str, Any] | None, given: Mapping[str, Any]) -> 
     """`config`, and then those arguments that were `given`."""
     if given["steps"] is not None and given["episodes"] is not None:
         raise ValueError("give `steps` or `episodes`, not both")
-    return [*dotted(config), *((key, value) for key, value in given.items() if value is not None)]
+    return [*_dotted(config), *((key, value) for key, value in given.items() if value is not None)]
 
 
 def env_settings(
@@ -50,7 +51,7 @@ def env_settings(
     """A registry and an `[env]` section, for a call that trains nothing."""
     registry, chosen = choose(env, init=policy)
     settings = []
-    for key, value in [*dotted(config), *chosen]:
+    for key, value in [*_dotted(config), *chosen]:
         if not key.startswith("env."):
             subject = "a check" if policy is None else "a trained policy"
             raise ValueError(f"`{key}` means nothing to {subject}; only `env.` settings do")
@@ -78,3 +79,17 @@ def _first_policy(init: Trained | None) -> Policy | None:
     with suppress(OSError, ValueError):
         return Policy.load(Path(init, "policy.safetensors") if Path(init).is_dir() else init)
     return None
+
+
+def _required_by(policy: Policy, env: Env | None) -> Settings:
+    """The `[env]` settings without which `policy` could not read the observations of `env`."""
+    is_python = callable(env) or (env is not None and not _native.Registry.is_built_in(env))
+    return policy._env_options if is_python else []
+
+
+def _dotted(config: Mapping[str, Any] | None) -> Settings:
+    """The settings of `config`, with an `env` section taken apart."""
+    settings = dict(config or {})
+    if isinstance(settings.get("env"), Mapping):
+        settings.update({f"env.{key}": value for key, value in settings.pop("env").items()})
+    return list(settings.items())

@@ -16,15 +16,15 @@ from typing import Any
 
 import ray
 
-from swingup import _links, _randomness
+from swingup import _links, _randomness, _serving
 from swingup._copies import Copy, Recipe
 
 _log = logging.getLogger("swingup")
 
 # The least time that an actor gets to start, before those that are up take its copies.
-_PATIENCE = 10.0
+_START_SECONDS = 10.0
 # How often Ray is asked whether an actor is still there.
-_HEARTBEAT = 0.5
+_HEARTBEAT_SECONDS = 0.5
 
 
 class Cluster:
@@ -35,7 +35,7 @@ class Cluster:
             ray.init(address="auto")
         self.actors: list[_Actor] = []
         self.most_actors = 0
-        self.patience = _PATIENCE
+        self.start_seconds = _START_SECONDS
 
     def host(self) -> "_Actor":
         if not self.actors:
@@ -75,7 +75,8 @@ class Cluster:
         """Ray takes a moment to count their CPUs as free, and the next run should find them so."""
         if not ray.is_initialized():
             return
-        expected, deadline = _free_cpus() + len(self.actors), time.monotonic() + 4 * _HEARTBEAT
+        expected = _free_cpus() + len(self.actors)
+        deadline = time.monotonic() + 4 * _HEARTBEAT_SECONDS
         for actor in list(self.actors):
             self.dismiss(actor)
         while _free_cpus() < expected and time.monotonic() < deadline:
@@ -84,8 +85,8 @@ class Cluster:
     def _has_started(self, actor: "_Actor") -> bool:
         """Wait for `actor`, but only for so long if others could take its copies."""
         others, has_warned = sum(other.is_up for other in self.actors), False
-        while not ray.wait([actor.heartbeat], timeout=_HEARTBEAT)[0]:
-            is_late = time.monotonic() > actor.requested + self.patience
+        while not ray.wait([actor.heartbeat], timeout=_HEARTBEAT_SECONDS)[0]:
+            is_late = time.monotonic() > actor.requested + self.start_seconds
             if others and (is_late or ray.cluster_resources().get("CPU", 0) <= others):
                 self.dismiss(actor)
                 self.most_actors = len(self.actors)
@@ -96,7 +97,7 @@ class Cluster:
                 _log.warning("waiting for a free CPU on the Ray cluster")
         actor.node, actor.is_up = ray.get(actor.heartbeat), True
         if len(self.actors) == 1:
-            self.patience = max(_PATIENCE, 3 * (time.monotonic() - actor.requested))
+            self.start_seconds = max(_START_SECONDS, 3 * (time.monotonic() - actor.requested))
         return True
 
 
@@ -129,7 +130,7 @@ class _Actor:
         return connection
 
     def is_lost(self) -> bool:
-        if not self.is_gone and time.monotonic() > self.checked + _HEARTBEAT:
+        if not self.is_gone and time.monotonic() > self.checked + _HEARTBEAT_SECONDS:
             self.checked = time.monotonic()
             try:
                 if ray.wait([self.heartbeat], timeout=0)[0]:
@@ -173,7 +174,7 @@ class _Hosted:
                 while connection is None:
                     with suppress(AuthenticationError, EOFError, OSError):
                         connection = listener.accept()
-            _links.serve(_without_delay(connection), recipe, open_copy)
+            _serving.serve(_without_delay(connection), recipe, open_copy)
 
         threading.Thread(target=serve, daemon=True).start()
         return address

@@ -23,7 +23,7 @@ class Evaluation:
     """The standard deviation of the returns."""
     mean_length: float
     measures: dict[str, float]
-    """The environment's own figures, and in a game each agent's return."""
+    """The environment's own metrics, and in a game each agent's return."""
     standard_error: float | None
     """That of the mean return, which takes two episodes."""
     cut_episodes: int

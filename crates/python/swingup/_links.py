@@ -2,21 +2,18 @@
 
 import pickle
 import random
-import traceback
-from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any, Protocol
 
-from swingup import _native, _randomness
-from swingup._copies import Access, Copy, Recipe
+from swingup._copies import Access, Recipe
 
 # How long to wait for a reply before asking whether its sender is still there.
-_PATIENCE = 0.5
+_POLL_SECONDS = 0.5
 # A copy that is lost more often than this, with no step between, is itself the cause.
 _MOST_LOSSES = 5
 
-# A method of `_native.Instance` or `_Server`, and its arguments.
+# A method of `_native.Instance` or `_serving._Server`, and its arguments.
 Request = tuple[Any, ...]
 
 
@@ -120,7 +117,7 @@ class Link:
         self.siblings.remove(self)
         try:
             # A copy that hangs is not waited for.
-            if self.is_awaited and self.connection.poll(_PATIENCE):
+            if self.is_awaited and self.connection.poll(_POLL_SECONDS):
                 with suppress(EOFError, ConnectionError):
                     self._receive()
             if not self.is_awaited:
@@ -146,7 +143,7 @@ class Link:
             self.connection.send_bytes(message)
 
     def _receive(self) -> Any:
-        while not self.connection.poll(0 if self.host.is_lost() else _PATIENCE):
+        while not self.connection.poll(0 if self.host.is_lost() else _POLL_SECONDS):
             if self.host.is_lost():
                 raise EOFError
         reply = self.connection.recv()
@@ -154,6 +151,7 @@ class Link:
         return reply
 
     def _replace(self) -> Any:
+        """Open a new copy in place of the lost one, and give the reply to its reset."""
         while True:
             self.is_awaited = False
             self.pool.replace(self.host)
@@ -163,9 +161,12 @@ class Link:
             self.connection.close()
             self._connect()
             seed = self.seeds.randrange(2**31)
-            changes = [("access", access) for access in self.changes.values()]
-            # The first reset opens the copy, and the changes must reach the episode that is played.
-            for request in [("reset", seed), *changes, *[("reset", seed)] * bool(changes)]:
+            requests: list[Request] = [("reset", seed)]
+            if self.changes:
+                # The first reset opens the copy, and the second starts an episode with the changes.
+                requests += [("access", access) for access in self.changes.values()]
+                requests.append(("reset", seed))
+            for request in requests:
                 self._send(request)
                 try:
                     reply = self._receive()
@@ -182,47 +183,3 @@ def _unwrap(reply: tuple[Any, Any]) -> Any:
         error, text = failure
         raise error from WorkerTraceback(f"\n{text}")
     return result
-
-
-def serve(connection: Connection, recipe: Recipe, open_copy: Callable[[int], Copy]) -> None:
-    """Answer a `Link` until it closes. The first reset opens the copy, given its seed."""
-    server = _Server(recipe, open_copy)
-    with connection, suppress(EOFError, ConnectionError):
-        verb = None
-        while verb != "close":
-            message = connection.recv_bytes()
-            try:
-                verb, *arguments = pickle.loads(message)
-                reply = pickle.dumps((server.answer(verb, *arguments), None))
-            except Exception as error:
-                reply = pickle.dumps((None, _report(error)))
-            connection.send_bytes(reply)
-    server.answer("close")
-
-
-class _Server:
-    def __init__(self, recipe: Recipe, open_copy: Callable[[int], Copy]) -> None:
-        self.recipe, self.open_copy = recipe, open_copy
-        self.copy: Copy | None = None
-
-    def answer(self, verb: str, *arguments: Any) -> Any:
-        if verb == "close":
-            copy, self.copy = self.copy, None
-            return copy.close() if copy else None
-        if self.copy is None:
-            self.copy = self.open_copy(arguments[0] or 0)
-            self.instance = _native.Instance(self.copy, self.recipe.description)
-        if verb == "access":
-            return self.copy.access(*arguments)[0]
-        if verb == "reset" and arguments[0] is not None:
-            _randomness.seed_process(arguments[0])
-        return getattr(self.instance, verb)(*arguments)
-
-
-def _report(error: Exception) -> tuple[Exception, str]:
-    text = "".join(traceback.format_exception(error))
-    try:
-        pickle.loads(pickle.dumps(error))
-    except Exception:
-        error = RuntimeError(f"{type(error).__name__}: {error}")
-    return error, text

@@ -8,6 +8,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from swingup import _native, _spaces
 from swingup._game import TURN
+from swingup._spaces import MASK
 
 
 def make(name: str, **settings: Any) -> Any:
@@ -29,10 +30,7 @@ def make(name: str, **settings: Any) -> Any:
             return BuiltInTurns(name, native, observations, actions)
         return BuiltInGame(name, native, observations, actions)
     # A mask that is one of several parts stays among them.
-    is_added = _spaces.holds_mask(observations) and set(observations) == {
-        "observation",
-        _spaces.MASK,
-    }
+    is_added = _spaces.holds_mask(observations) and set(observations) == {"observation", MASK}
     kind = MaskedEnv if is_added else BuiltInEnv
     env = kind(native, observations, actions)
     env.spec = EnvSpec(f"swingup/{name}", "swingup:make", kwargs={"name": name, **settings})
@@ -46,10 +44,9 @@ class BuiltInEnv(gym.Env):  # type: ignore[misc]
         self._native, self.observation_space, self.action_space = native, observations, actions
         self._has_begun = False
         if native.has_goals:
-            self.compute_reward = lambda achieved, desired, _: native.goals(achieved, desired)[0]
-            self.compute_terminated = lambda achieved, desired, _: native.goals(achieved, desired)[
-                1
-            ]
+            goals = native.goals
+            self.compute_reward = lambda achieved, desired, _: goals(achieved, desired)[0]
+            self.compute_terminated = lambda achieved, desired, _: goals(achieved, desired)[1]
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
@@ -65,15 +62,10 @@ class BuiltInEnv(gym.Env):  # type: ignore[misc]
 
 
 class MaskedEnv(BuiltInEnv):
-    """Gives its action mask as `info["action_mask"]`, and from `action_masks()`.
-
-    Where the mask is one of several parts of the observation, it stays there too.
-    """
+    """Gives its action mask as `info["action_mask"]`, and from `action_masks()`."""
 
     def __init__(self, native: _native.BuiltIn, observations: Any, actions: Any) -> None:
-        self._is_added = list(observations) == ["observation", _spaces.MASK]
-        seen = observations["observation"] if self._is_added else observations
-        super().__init__(native, seen, actions)
+        super().__init__(native, observations["observation"], actions)
 
     def action_masks(self) -> Any:
         return self._mask.astype(bool)
@@ -87,5 +79,5 @@ class MaskedEnv(BuiltInEnv):
         return observation, reward, terminated, truncated, info
 
     def _take_mask(self, seen: Any, info: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        self._mask = seen[_spaces.MASK]
-        return seen["observation"] if self._is_added else seen, {**info, _spaces.MASK: self._mask}
+        self._mask = seen[MASK]
+        return seen["observation"], {**info, MASK: self._mask}

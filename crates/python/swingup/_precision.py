@@ -21,7 +21,7 @@ _EPISODES, _STEPS = 16, 2048
 _SAMPLING_PERIOD = 61
 
 
-def is_blurred(low: Any, high: Any) -> Any:
+def is_unresolved(low: Any, high: Any) -> Any:
     """For each entry, whether float32 cannot resolve its range from `low` to `high`."""
     with np.errstate(all="ignore"):
         span = (high - low).astype(float)
@@ -32,7 +32,7 @@ def is_blurred(low: Any, high: Any) -> Any:
 
 
 class PrecisionCheck:
-    """Steps an environment, and raises once an entry of its observations proves to be blurred."""
+    """Steps an environment, and raises once float32 proves too coarse for an observed entry."""
 
     def __init__(self, env: Any) -> None:
         self.env = env
@@ -85,15 +85,15 @@ class _Range:
             self.is_rounded |= values.astype(np.float32).astype(values.dtype) != values
 
     def judge(self, path: str) -> str | None:
-        """Say which entry is blurred. Call it each time that the steps have doubled."""
+        """Name an entry that float32 cannot resolve. Call it whenever the steps have doubled."""
         with np.errstate(all="ignore"):
             span = self.high - self.low
         # A range that is still growing, such as a clock's, may yet become wide enough.
         has_settled, self.earlier_span = span < 1.25 * self.earlier_span, span
-        blurred = np.argwhere(is_blurred(self.low, self.high) & self.is_rounded & has_settled)
-        if len(blurred) == 0:
+        unresolved = np.argwhere(is_unresolved(self.low, self.high) & self.is_rounded & has_settled)
+        if len(unresolved) == 0:
             return None
-        index = tuple(blurred[0].tolist())
+        index = tuple(unresolved[0].tolist())
         low, high = self.low[index], self.high[index]
         return (
             f"{path}{list(index) or ''} only varies from {low} to {high}, and policies take "

@@ -1,6 +1,5 @@
 """What a first look at one copy of an environment shows."""
 
-import json
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -35,7 +34,7 @@ def check_kind(env: Any) -> Any:
 
 
 class Probe:
-    """The spaces of an environment, and what else it offers. This spoils `env`."""
+    """The spaces of an environment, and what else it offers. It uses `env` up."""
 
     def __init__(self, env: Any) -> None:
         _wrappers.refuse_running_normalizers(env)
@@ -90,8 +89,8 @@ class Probe:
         if with_state:
             state = gym.spaces.Box(-np.inf, np.inf, (self.state_size,))
             observations[_game.STATE] = _spaces.observations(state)
-        trees = {"observations": self._join(observations), "actions": self._join(self.actions)}
-        return json.dumps({"trees": {**trees, "max_steps": self.max_steps}, "flatten": flatten})
+        trees = self._join(observations), self._join(self.actions)
+        return _spaces.describe(*trees, max_steps=self.max_steps, flatten=flatten)
 
     def _join(self, trees: dict[str, Tree]) -> Tree:
         return {"joint": list(trees.items())} if self.is_game else trees[SOLE_AGENT]

@@ -7,7 +7,7 @@ from typing import Any
 
 from gymnasium.vector.utils import CloudpickleWrapper
 
-from swingup import _links, _randomness, _signals
+from swingup import _links, _randomness, _serving, _signals
 from swingup._copies import Copy, Recipe
 
 
@@ -60,4 +60,4 @@ def _work(connection: Connection, parents_end: Connection, unwrap: Any, is_check
         _randomness.seed_process(seed)
         return Copy(recipe.make(), recipe, is_checked=is_checked)
 
-    _links.serve(connection, recipe, open_copy)
+    _serving.serve(connection, recipe, open_copy)

@@ -58,7 +58,7 @@ class Run:
     """The environment steps that evaluation took, beside `steps`."""
     eval_seconds: float
     measures: dict[str, float] = field(default_factory=dict)
-    """The environment's own figures, and in a game each agent's return."""
+    """The environment's own metrics, and in a game each agent's return."""
     _text: str = field(default="", repr=False)
     _settings: str = field(default="", repr=False)
     _metrics: str = field(default="", repr=False)

@@ -1,6 +1,5 @@
 """Converting a Stable-Baselines3 model. Neither it nor PyTorch is imported here."""
 
-import json
 from typing import Any
 
 import gymnasium as gym
@@ -55,11 +54,7 @@ def _description(observations: Any, actions: Any) -> str:
             raise ValueError(
                 f"only Discrete, MultiDiscrete and a Box of floats convert, not {space}; {_INSTEAD}"
             )
-    trees = {
-        "observations": _spaces.observations(observations),
-        "actions": _spaces.actions(actions),
-    }
-    return json.dumps({"trees": {**trees, "max_steps": None}, "flatten": False})
+    return _spaces.describe(_spaces.observations(observations), _spaces.actions(actions))
 
 
 def _actor(policy: Any) -> tuple[list[Any], bool]:

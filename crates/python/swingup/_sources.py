@@ -5,15 +5,14 @@ import importlib
 import inspect
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
 
 from swingup import _native
 from swingup._copies import Copies
-from swingup._opening import Opener
-from swingup._opening import Source as Source
+from swingup._opening import Opener, Source
 from swingup._refusal import Refusal
 
 Env = str | Callable[[], Any]
@@ -120,17 +119,3 @@ def _take_switch(options: dict[str, Any], key: str) -> Any:
 def registry(*functions: Source) -> _native.Registry:
     """Swingup's names, then those of `functions`, and then Gymnasium's."""
     return _native.Registry(_Finder(list(functions)), _native.__file__)
-
-
-def required_by(policy: _native.Policy, env: Env | None) -> list[tuple[str, Any]]:
-    """The `[env]` settings without which `policy` could not read the observations of `env`."""
-    is_pythons = callable(env) or (env is not None and not _native.Registry.is_built_in(env))
-    return policy._env_options if is_pythons else []
-
-
-def dotted(config: Mapping[str, Any] | None) -> list[tuple[str, Any]]:
-    """The settings of `config`, with an `env` section taken apart."""
-    settings = dict(config or {})
-    if isinstance(settings.get("env"), Mapping):
-        settings.update({f"env.{key}": value for key, value in settings.pop("env").items()})
-    return list(settings.items())

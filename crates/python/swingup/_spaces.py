@@ -1,11 +1,12 @@
 """Translating between Gymnasium's spaces and the JSON form of the Rust type `Space`."""
 
+import json
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from swingup._precision import is_blurred
+from swingup._precision import is_unresolved
 from swingup._refusal import Refusal
 
 # Many environments write "no bound" as the largest float.
@@ -43,14 +44,22 @@ def actions(space: Any, whose: str = "the") -> Tree:
         # Gymnasium turns infinite bounds into the type's extremes, which float32 may overshoot.
         low = np.where(space.bounded_below, low, -np.inf)
         high = np.where(space.bounded_above, high, np.inf)
-    if space.dtype != np.float32 and (blurred := is_blurred(low, high)).any():
-        entry = int(blurred.argmax())
+    if space.dtype != np.float32 and (unresolved := is_unresolved(low, high)).any():
+        entry = int(unresolved.argmax())
         raise Refusal(
             f"entry {entry} of {whose} action space runs from {space.low.flat[entry]} to "
             f"{space.high.flat[entry]}, and actions are float32, which is too coarse there; wrap "
             "the environment in `gymnasium.wrappers.TransformAction` to add the offset yourself"
         )
     return _array(space, _box(low, high))
+
+
+def describe(
+    observations: Tree, actions: Tree, *, max_steps: int | None = None, flatten: bool = False
+) -> str:
+    """Translated spaces as the JSON that the native module's `Description` reads."""
+    trees = {"observations": observations, "actions": actions, "max_steps": max_steps}
+    return json.dumps({"trees": trees, "flatten": flatten})
 
 
 def count_options(tree: Tree) -> int:

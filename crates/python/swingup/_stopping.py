@@ -27,7 +27,7 @@ class Stoppable:
         self.received = number
         self.stop.set()
 
-    def parting_words(self) -> str:
+    def stop_message(self) -> str:
         """What has become of the work that was stopped."""
         return "stopped"
 
@@ -42,7 +42,7 @@ class Stoppable:
         if self.received is None or error is not None:
             return
         if self.received == signal.SIGINT:
-            raise KeyboardInterrupt(self.parting_words())
-        say(f"{signal.Signals(self.received).name}: {self.parting_words()}")
+            raise KeyboardInterrupt(self.stop_message())
+        say(f"{signal.Signals(self.received).name}: {self.stop_message()}")
         # The code that a shell gives a program which that signal has ended.
         raise SystemExit(128 + self.received)

@@ -108,7 +108,7 @@ def watched(
         watcher.catch_signals()
         outcome = run(watcher)
     if outcome is None:
-        raise KeyboardInterrupt(watcher.parting_words())
+        raise KeyboardInterrupt(watcher.stop_message())
     verdict, text, curves = outcome
     watcher.say(text)
     return json.loads(verdict), text, curves
@@ -138,5 +138,5 @@ class _SweepWatcher(Stoppable):
         if self.progress:
             say(line)
 
-    def parting_words(self) -> str:
+    def stop_message(self) -> str:
         return "saved; the same call goes on"

@@ -68,7 +68,7 @@ class _Relay(Watcher):
         super().__init__(threads, None, False)
         self.pipe = pipe
 
-    def hear(self, counters: Counters, line: Line | None) -> bool:
+    def on_progress(self, counters: Counters, line: Line | None) -> bool:
         with suppress(EOFError, ConnectionError):
             self.pipe.send(counters)
             return bool(self.pipe.recv())
@@ -80,10 +80,10 @@ def _serve(pipe: Any, parents_end: Any, envs: Any) -> None:
     _signals.leave_to_parent()
     with suppress(EOFError, ConnectionError):
         while job := pipe.recv():
-            pipe.send(_carry_out(job, pipe, envs))
+            pipe.send(_run(job, pipe, envs))
 
 
-def _carry_out(job: tuple[Path, int], pipe: Any, envs: Any) -> str | None:
+def _run(job: tuple[Path, int], pipe: Any, envs: Any) -> str | None:
     folder, threads = job
     try:
         registry, _ = choose(*envs())

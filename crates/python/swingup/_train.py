@@ -42,7 +42,7 @@ def train(
     Args:
         algorithm: Its name, such as "ppo"; `swingup list` shows them.
         env: A built-in name, a Gymnasium id, "module:function", or a function that makes a
-            Gymnasium environment or a parallel PettingZoo one.
+            Gymnasium environment, a vector of them or a PettingZoo game.
         steps: The environment steps of all workers together.
         episodes: A length in episodes instead.
         eval_env: The environment that scores policies, if that is another with the same spaces.

@@ -72,14 +72,14 @@ def tune(
     Args:
         trials: The runs to search with; 50 unless `minutes` is given.
         minutes: The time for the whole search, its finalists included.
-        space: What to search, in place of the ready space. Each key has a list of values, or a
-            range such as {"low": 1e-4, "high": 1e-2, "scale": "log"}.
+        space: What to search, in place of the default space. Each key has a list of values, or
+            a range such as {"low": 1e-4, "high": 1e-2, "scale": "log"}.
         finalists: How many of the best trials are scored again; 3 by default.
         seeds: The fresh seeds of each finalist, and of the defaults; 5 by default.
         sampler: What proposes trials.
         prune: Stop trials that lag behind.
         seed: Another number gives another search, on other seeds.
-        config: The settings to start from. The ready space leaves those alone.
+        config: The settings to start from. The default space leaves those alone.
         out: The search's folder, by default in `runs/`.
         threads: The most threads of all runs together. With 1, they run in this process.
 

@@ -17,7 +17,7 @@ Line = tuple[list[tuple[str, float]], _native.Policy]
 
 
 class Watcher(Stoppable):
-    """The native module calls `begin` once, and then `hear` at least ten times a second."""
+    """The native module calls `begin` once, and `on_progress` at least ten times a second."""
 
     def __init__(
         self, threads: int | None, callback: _callback.Callback | None, progress: bool
@@ -38,7 +38,7 @@ class Watcher(Stoppable):
         self.catch_signals()
         return self.stop
 
-    def hear(self, counters: Counters, line: Line | None) -> bool:
+    def on_progress(self, counters: Counters, line: Line | None) -> bool:
         """Say whether to go on. There is a `line` of metrics only if there is a callback."""
         step, episodes, updates, seconds, recent_return = counters
         if self.progress:
@@ -56,7 +56,7 @@ class Watcher(Stoppable):
         # Not any false value: a callback may well end with a call that returns 0 or [].
         return answer is not False and answer is not np.False_
 
-    def parting_words(self) -> str:
+    def stop_message(self) -> str:
         return f"saved; swingup.resume({str(self.folder)!r}) goes on" if self.folder else "stopped"
 
     def __exit__(self, *error: Any) -> None:

@@ -54,7 +54,7 @@ def time_limit(env: Any) -> int | None:
 
 
 def refuse_running_normalizers(env: Any) -> None:
-    """Refuse a wrapper that rescales by statistics which change as it runs. This spoils `env`."""
+    """Refuse a wrapper that rescales by statistics which change as it runs. It uses `env` up."""
     for wrapper in list(layers(env))[:-1]:
         # Stable-Baselines3's `VecNormalize` has another name for it.
         switch = "training" if "venv" in vars(wrapper) else "update_running_mean"

@@ -44,15 +44,15 @@ def sweep(
         retries: How often a run that has failed, or lost its node, is resumed.
     """
     arguments = [os.fspath(experiment), *options]
-    _carry_out(arguments, storage, retries)
-    return _ask(arguments)
+    _run_trials(arguments, storage, retries)
+    return _sweep_json(arguments)
 
 
 def _command(arguments: Sequence[str]) -> list[str]:
     return [sys.executable, "-m", "swingup", "sweep", *arguments]
 
 
-def _ask(arguments: Sequence[str]) -> dict[str, Any]:
+def _sweep_json(arguments: Sequence[str]) -> dict[str, Any]:
     done = subprocess.run(_command([*arguments, "--json"]), capture_output=True, text=True)
     # A missed target is exit code 1, and an answer like any other.
     if done.returncode not in (0, 1) or not done.stdout:
@@ -61,8 +61,8 @@ def _ask(arguments: Sequence[str]) -> dict[str, Any]:
     return answer
 
 
-def _carry_out(arguments: Sequence[str], storage: str | None, retries: int) -> None:
-    plan = _ask([*arguments, "--prepare"])
+def _run_trials(arguments: Sequence[str], storage: str | None, retries: int) -> None:
+    plan = _sweep_json([*arguments, "--prepare"])
     runs = [run for run in plan["runs"] if not run["finished"]]
     if not runs:
         return
@@ -94,7 +94,7 @@ def _carry_out(arguments: Sequence[str], storage: str | None, retries: int) -> N
                 storage_path=storage or os.path.abspath(scratch),
                 failure_config=tune.FailureConfig(max_failures=retries),
                 checkpoint_config=tune.CheckpointConfig(num_to_keep=2),
-                callbacks=[_BringHome()],
+                callbacks=[_CopyCheckpoints()],
                 verbose=1,
             ),
         ).fit()
@@ -158,7 +158,7 @@ def _trial(config: dict[str, Any], starts: dict[str, Any], home: Path) -> None:
         tune.report(last, checkpoint=tune.Checkpoint.from_directory(folder))
 
 
-class _BringHome(tune.Callback):  # type: ignore[misc]
+class _CopyCheckpoints(tune.Callback):  # type: ignore[misc]
     """Copies each checkpoint to the run's own folder, so that Tune's storage holds nothing more."""
 
     def on_checkpoint(self, *, trial: Any, checkpoint: Any, **_: Any) -> None:
@@ -197,7 +197,7 @@ def _main() -> None:
     ours, theirs = parser.parse_known_args()
     try:
         with contextlib.redirect_stdout(sys.stderr):
-            _carry_out([word for word in theirs if word != "--json"], ours.storage, ours.retries)
+            _run_trials([word for word in theirs if word != "--json"], ours.storage, ours.retries)
     except (ValueError, ConnectionError) as error:
         parser.exit(2, f"{error}\n")
     sys.exit(subprocess.run(_command(theirs)).returncode)
