@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from feature_envs import Knapsack
-from timing import hasten_torch
+from timing import speed_up_torch
 
 COPIES, ROLLOUT, EPOCHS, BATCH, HIDDEN, GAMMA, LAMBDA = 16, 128, 2, 256, [128], 1.0, 0.5
 FIRST_RATE, LAST_RATE = 3e-3, 1e-4
@@ -39,7 +39,7 @@ def peer(steps: int, seed: int, is_tuned: bool) -> Act:
     from sb3_contrib import MaskablePPO
     from stable_baselines3.common.vec_env import DummyVecEnv
 
-    hasten_torch(1)
+    speed_up_torch(1)
     settings: dict[str, Any] = {"policy_kwargs": {"optimizer_kwargs": {"fused": True, "eps": 1e-5}}}
     if is_tuned:
         settings |= {"n_steps": ROLLOUT, "n_epochs": EPOCHS, "batch_size": BATCH}
@@ -55,9 +55,10 @@ def share_of_greedy(act: Act) -> float:
     """The mean share, over knapsacks that are the same for every policy."""
     env, shares = Knapsack(), []
     for episode in range(200):
-        (seen, _), total, ends = env.reset(seed=1_000_000 + episode), 0.0, False
-        while not ends:
-            seen, reward, ends, _, _ = env.step(int(act(seen)))
+        seen, _ = env.reset(seed=1_000_000 + episode)
+        total, terminated = 0.0, False
+        while not terminated:
+            seen, reward, terminated, _, _ = env.step(int(act(seen)))
             total += reward
         shares.append(total / env.greedy_value())
     return float(np.mean(shares))

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import Any
 
 from feature_envs import Beacon, Knapsack, pendulum_without_velocity
-from timing import confine, hasten_torch, report
+from timing import limit_cores, report, speed_up_torch
 
 COPIES, ROLLOUT, EPOCHS, BATCH, HIDDEN, MEMORY = 8, 128, 4, 256, [64, 64], 64
 CONVOLUTIONS = [{"filters": 16, "size": 4, "stride": 2}, {"filters": 32, "size": 3, "stride": 2}]
@@ -93,7 +93,7 @@ def peer(args: argparse.Namespace) -> float:
     from stable_baselines3 import DQN, PPO, HerReplayBuffer
     from stable_baselines3.common.vec_env import DummyVecEnv
 
-    hasten_torch(args.threads)
+    speed_up_torch(args.threads)
     network: dict[str, Any] = {"net_arch": HIDDEN, "activation_fn": torch.nn.ReLU}
     network["optimizer_kwargs"] = {"fused": True}
     shared = {"policy_kwargs": network, "seed": 0, "device": "cpu"}
@@ -124,8 +124,9 @@ def stepping(args: argparse.Namespace) -> float:
     env.reset(seed=0)
     start = time.perf_counter()
     for action in actions:
-        _, _, ends, is_cut, _ = env.step(env.mask.argmax() if args.feature == "masks" else action)
-        if ends or is_cut:
+        taken = env.mask.argmax() if args.feature == "masks" else action
+        _, _, terminated, truncated, _ = env.step(taken)
+        if terminated or truncated:
             env.reset()
     return time.perf_counter() - start
 
@@ -142,7 +143,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--precision", choices=["f32", "bf16"], default="f32", help="of images")
     args = parser.parse_args()
-    confine(args.threads)
+    limit_cores(args.threads)
     report(args.steps, libraries[args.library](args))
 
 

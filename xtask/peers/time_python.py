@@ -16,7 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from timing import confine, hasten_torch, report
+from timing import limit_cores, report, speed_up_torch
 from workloads import WORKLOADS
 
 SETTINGS = Path(__file__).parents[2] / "crates/swingup/workloads"
@@ -95,7 +95,7 @@ def pong_sb3(threads: int, steps: int) -> Timing:
     from stable_baselines3 import PPO
     from stable_baselines3.common.vec_env import DummyVecEnv
 
-    hasten_torch(threads)
+    speed_up_torch(threads)
     model = PPO(
         "CnnPolicy",
         DummyVecEnv([make_pong] * COPIES),
@@ -135,7 +135,7 @@ def main() -> None:
     parser.add_argument("--rollouts", type=int, default=3, help="of Pong")
     parser.add_argument("--precision", choices=["f32", "bf16"], default="f32", help="of Pong")
     args = parser.parse_args()
-    confine(args.threads)
+    limit_cores(args.threads)
     report(*jobs[args.job]())
 
 

@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from timing import confine, hasten_jax, read_request, report
+from timing import limit_cores, read_request, report, speed_up_jax
 from workloads import OnPolicy, Workload
 
 # The clock is read between compiled calls: often enough to stop on time, too seldom to cost any.
@@ -78,6 +78,6 @@ def train(workload: Workload, least_seconds: float) -> tuple[int, float]:
 
 if __name__ == "__main__":
     request = read_request(__doc__)
-    confine(request.threads)
-    hasten_jax()
+    limit_cores(request.threads)
+    speed_up_jax()
     report(*train(request.workload, request.seconds))

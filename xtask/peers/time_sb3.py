@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from timing import confine, hasten_torch, read_request, report
+from timing import limit_cores, read_request, report, speed_up_torch
 from workloads import OnPolicy, Workload
 
 
@@ -107,6 +107,6 @@ def train(
 
 if __name__ == "__main__":
     request = read_request(__doc__)
-    confine(request.threads)
-    hasten_torch(request.threads)
+    limit_cores(request.threads)
+    speed_up_torch(request.threads)
     report(*train(create, request.workload, request.seconds))

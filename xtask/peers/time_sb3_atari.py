@@ -6,13 +6,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from timing import confine, hasten_torch
+from timing import limit_cores, speed_up_torch
 
 SCREEN = (4, 84, 84)
 
 
 def create(channels_last: bool) -> Any:
-    """DQN with the Atari network, and a memory of noise."""
+    """DQN with the Atari network, and a replay buffer of noise."""
     # Imported late, so that their threads start on the chosen cores.
     import gymnasium
     import numpy as np
@@ -57,8 +57,8 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--channels-last", action="store_true", help="often faster on a CPU")
     args = parser.parse_args()
-    confine(args.threads)
-    hasten_torch(args.threads)
+    limit_cores(args.threads)
+    speed_up_torch(args.threads)
     model = create(args.channels_last)
     small, large = (
         milliseconds(partial(model.train, 1, rows), 2_048 // rows) for rows in (32, 256)

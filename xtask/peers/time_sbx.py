@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from time_sb3 import create_in, train
-from timing import confine, hasten_jax, hasten_torch, read_request, report
+from timing import limit_cores, read_request, report, speed_up_jax, speed_up_torch
 from workloads import OnPolicy, Workload
 
 
@@ -26,7 +26,7 @@ def create(workload: Workload) -> Any:
 
 if __name__ == "__main__":
     request = read_request(__doc__)
-    confine(request.threads)
-    hasten_jax()
-    hasten_torch(request.threads)
+    limit_cores(request.threads)
+    speed_up_jax()
+    speed_up_torch(request.threads)
     report(*train(create, request.workload, request.seconds))

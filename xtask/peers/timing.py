@@ -29,7 +29,7 @@ def read_request(description: str | None) -> Request:
     return Request(WORKLOADS[args.workload], args.threads, args.seconds)
 
 
-def confine(threads: int) -> None:
+def limit_cores(threads: int) -> None:
     """Keep to `threads` cores. Call it before the peer starts its thread pools."""
     # XLA sizes its pools by this. Affinity holds every other library too, where it exists.
     os.environ["NPROC"] = str(threads)
@@ -37,8 +37,8 @@ def confine(threads: int) -> None:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:threads])
 
 
-def hasten_torch(threads: int) -> None:
-    """Put PyTorch at its fastest. Call it after `confine`."""
+def speed_up_torch(threads: int) -> None:
+    """Put PyTorch at its fastest. Call it after `limit_cores`."""
     import torch
 
     torch.set_num_threads(threads)
@@ -46,7 +46,7 @@ def hasten_torch(threads: int) -> None:
     torch.distributions.Distribution.set_default_validate_args(False)
 
 
-def hasten_jax() -> None:
+def speed_up_jax() -> None:
     """Put JAX at its fastest. Call it before importing that."""
     os.environ["JAX_PLATFORMS"] = "cpu"
     # XLA stops at 256-bit vectors unless told otherwise, which costs up to a quarter with AVX-512.
