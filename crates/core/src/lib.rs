@@ -37,7 +37,7 @@ mod window;
 
 pub use agent::Agent;
 pub use batch_env::{BatchEnv, Copies, CopyError, Remote};
-pub use check::{Advice, Findings, check_batch_env, check_env, check_with_advice};
+pub use check::{Advice, Findings, check_env, check_with_advice};
 pub use demonstrations::{DemonstrationUse, Demonstrations};
 pub use encoder::{Encoder, Normalizer};
 pub use env::{Env, EnvError, EnvResult, EnvSpec, Step};

@@ -21,15 +21,11 @@ choices! {
 impl Backend {
     /// A network of this kind on the CPU. A user's own module always runs on candle.
     pub fn network(self, architecture: &Architecture) -> Result<Box<dyn Network>> {
-        self.network_on(CPU, architecture)
+        self.network_with(CPU, None, architecture)
     }
 
-    /// The same on the `device` that [`NetworkSettings`](crate::NetworkSettings) names.
-    pub fn network_on(self, device: &str, architecture: &Architecture) -> Result<Box<dyn Network>> {
-        self.network_with(device, None, architecture)
-    }
-
-    /// The same with these `bf16` kernels, which only the fused backend uses.
+    /// The same on the `device` that [`NetworkSettings`](crate::NetworkSettings) names, and with
+    /// these `bf16` kernels, which only the fused backend uses.
     pub fn network_with(
         self,
         device: &str,

@@ -64,18 +64,11 @@ impl Advice {
 ///
 /// It takes about 16,000 steps, or up to 200,000 more if episodes have no time limit.
 pub fn check_env<E: Env + Send + 'static>(make: impl Fn() -> E) -> Findings {
-    check_batch_env(|| Ok(Box::new(Copies::new(1, &make))), None)
+    check_with_advice(|| Ok(Box::new(Copies::new(1, &make))), None, &Advice::RUST)
 }
 
-/// [`check_env`] for a batch of one copy. `max_steps` replaces its time limit.
-pub fn check_batch_env(
-    make: impl Fn() -> Result<Box<dyn BatchEnv>>,
-    max_steps: Option<u32>,
-) -> Findings {
-    check_with_advice(make, max_steps, &Advice::RUST)
-}
-
-/// [`check_batch_env`] for an environment that is written in another language.
+/// [`check_env`] for a batch of one copy, which may be written in another language. `max_steps`
+/// replaces its time limit.
 pub fn check_with_advice(
     make: impl Fn() -> Result<Box<dyn BatchEnv>>,
     max_steps: Option<u32>,

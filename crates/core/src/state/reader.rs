@@ -21,8 +21,6 @@ pub enum BlockChange {
         /// Today's.
         to: &'static str,
     },
-    /// Nothing needs these blocks any more.
-    Removed(&'static str),
 }
 
 pub(super) trait Source: Read + Seek {}
@@ -92,8 +90,7 @@ impl<'a> BlockReader<'a> {
     }
 
     pub fn refuse_leftovers(&self) -> Result<()> {
-        let is_removed = |name| self.changes.iter().any(|change| change.removes(name));
-        match self.unread.iter().find(|(name, blocks)| !blocks.is_empty() && !is_removed(name)) {
+        match self.unread.iter().find(|(_, blocks)| !blocks.is_empty()) {
             Some((name, _)) => Err(Error::Format(format!(
                 "it holds more state than these settings have, such as `{name}`"
             ))),
@@ -123,10 +120,6 @@ impl<'a> BlockReader<'a> {
 impl BlockChange {
     fn adds(self, name: &str) -> bool {
         matches!(self, Self::Added(pattern) if find(pattern, name).is_some())
-    }
-
-    fn removes(self, name: &str) -> bool {
-        matches!(self, Self::Removed(pattern) if find(pattern, name).is_some())
     }
 
     fn earlier_name(self, name: &str) -> Option<String> {

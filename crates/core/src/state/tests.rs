@@ -1,6 +1,6 @@
 use std::io::Cursor;
 
-use super::BlockChange::{Added, Removed, Renamed};
+use super::BlockChange::{Added, Renamed};
 use super::*;
 use crate::{Rng, Stream};
 
@@ -59,9 +59,8 @@ fn every_truncation_is_refused() {
 struct Earlier {
     mean: f32,
     spread: f32,
-    cache: u8,
 }
-state!(Earlier: mean, spread, cache);
+state!(Earlier: mean, spread);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 struct Later {
@@ -72,23 +71,22 @@ struct Later {
 state!(Later: variance, low, mean);
 
 fn earlier() -> Vec<u8> {
-    saved(&mut [1.0, 2.0].map(|mean| Earlier { mean, spread: 10.0 * mean, cache: 0 }))
+    saved(&mut [1.0, 2.0].map(|mean| Earlier { mean, spread: 10.0 * mean }))
 }
 
 #[test]
-fn blocks_are_reordered_defaulted_renamed_and_dropped_only_as_declared() {
-    let [renamed, added, removed] =
-        [Renamed { from: "spread", to: "variance" }, Added("all.low"), Removed("cache")];
+fn blocks_are_reordered_defaulted_and_renamed_only_as_declared() {
+    let [renamed, added] = [Renamed { from: "spread", to: "variance" }, Added("all.low")];
     let load_with = |changes: &[BlockChange]| {
         let mut later = [Later { variance: 0.0, low: -7.0, mean: 0.0 }; 2];
         load(&earlier(), &mut later, changes).map(|()| later)
     };
     let expected = [1.0, 2.0].map(|mean| Later { variance: 10.0 * mean, low: -7.0, mean });
-    assert_eq!(load_with(&[renamed, added, removed]).unwrap(), expected);
+    assert_eq!(load_with(&[renamed, added]).unwrap(), expected);
 
-    assert_refused(load_with(&[added, removed]).map(drop), "lacks `all.variance`");
-    assert_refused(load_with(&[renamed, Added("lo"), removed]).map(drop), "lacks `all.low`");
-    assert_refused(load_with(&[renamed, added]).map(drop), "such as `all.cache`");
+    assert_refused(load_with(&[added]).map(drop), "lacks `all.variance`");
+    assert_refused(load_with(&[renamed, Added("lo")]).map(drop), "lacks `all.low`");
+    assert_refused(load_with(&[Added("variance"), added]).map(drop), "such as `all.spread`");
 }
 
 #[test]

@@ -91,7 +91,7 @@ impl Gaussians {
 pub(super) struct Gaussian<'a> {
     batch: &'a Gaussians,
     means: &'a [f32],
-    pub logs: &'a [f32],
+    logs: &'a [f32],
     pub deviations: &'a [f32],
 }
 

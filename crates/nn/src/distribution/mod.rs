@@ -85,23 +85,16 @@ pub struct Distribution<'a> {
 }
 
 impl<'a> Distribution<'a> {
-    /// The probability of each option or, with no discrete action, each standard deviation.
+    /// The probability of each option of each discrete entry in turn.
     #[inline(always)]
     pub fn probabilities(self) -> &'a [f32] {
-        self.discrete().map_or_else(|| self.deviations(), |part| part.probabilities)
+        self.discrete().map_or(&[], |part| part.probabilities)
     }
 
     /// Their logarithms, which are finite even for illegal options.
     #[inline(always)]
     pub fn log_probabilities(self) -> &'a [f32] {
-        self.discrete()
-            .map_or_else(|| self.real().map_or(&[][..], |part| part.logs), |part| part.logs)
-    }
-
-    /// The standard deviation of each real entry.
-    #[inline(always)]
-    pub fn deviations(self) -> &'a [f32] {
-        self.real().map_or(&[], |part| part.deviations)
+        self.discrete().map_or(&[], |part| part.logs)
     }
 
     /// Draws an action.

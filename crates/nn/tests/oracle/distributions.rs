@@ -220,8 +220,8 @@ fn fisher_products() -> Outcome {
 
 #[test]
 fn squashed_samples_their_densities_and_their_slopes() -> Outcome {
-    each(gaussians(&[false]), |head, outputs, row, rng| {
-        let size = row.probabilities().len();
+    each(gaussians(&[false]), |head, outputs, _, rng| {
+        let size = head.real_entries().len();
         let (noise, pull) = (normals(size, 0.5, rng), normals(size, 1.0, rng));
         let mut ours = Squashed::new(head);
         let mut draws = noise.iter().cycle().copied();
