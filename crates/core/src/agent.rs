@@ -128,7 +128,7 @@ impl<L: Learner> Agent<L> {
         self.statuses.clear();
         self.episode.add(step.reward);
         self.experience.finish_step(&[step], next_observation, &[self.episode]);
-        if step.terminated || step.truncated {
+        if step.ends_episode() {
             self.episode = Episode::default();
             self.attendance.start_episode(0, &[]).map_err(Error::Invalid)?;
         }

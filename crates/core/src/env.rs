@@ -60,6 +60,12 @@ impl Step {
     pub fn new(reward: f32, terminated: bool) -> Self {
         Self { reward, terminated, truncated: false }
     }
+
+    /// Whether it is a termination or a truncation.
+    #[inline]
+    pub fn ends_episode(self) -> bool {
+        self.terminated || self.truncated
+    }
 }
 
 /// One copy of an environment.

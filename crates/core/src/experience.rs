@@ -95,7 +95,8 @@ impl State for Experience {
         }
         self.table.visit(archive)?;
         archive.field("filled", &mut self.filled)?;
-        archive.require(self.filled < self.horizon.max(1) && self.fits_its_spaces())
+        let taken = (0..self.rows()).filter(|row| row % self.horizon < self.filled);
+        archive.require(self.filled < self.horizon.max(1) && self.fits_its_spaces(taken))
     }
 }
 
@@ -328,12 +329,12 @@ impl Experience {
         self.resize(self.row_workers.len());
     }
 
-    /// Learners use discrete observations and actions as indices, so restored ones are checked.
-    fn fits_its_spaces(&self) -> bool {
+    /// Learners use discrete observations and actions as indices, so restored ones are checked:
+    /// every action, and the observations of the rows that have been `taken`.
+    fn fits_its_spaces(&self, mut taken: impl Iterator<Item = usize>) -> bool {
         let is_valid = |observation| self.spec.observations.check_observation(observation).is_ok();
-        let mut filled = (0..self.rows()).filter(|row| row % self.horizon < self.filled);
         self.spec.actions.holds_actions(self.actions())
-            && filled
+            && taken
                 .all(|row| is_valid(self.observation(row)) && is_valid(self.next_observation(row)))
     }
 
@@ -415,7 +416,7 @@ impl Experience {
     pub(crate) fn finish_step(&mut self, outcomes: &[Step], next: &[f32], episodes: &[Episode]) {
         self.set_current(NEXT_OBSERVATIONS, next);
         for (copy, outcome) in outcomes.iter().enumerate() {
-            let (row, is_over) = (self.current_row(copy), outcome.terminated || outcome.truncated);
+            let (row, is_over) = (self.current_row(copy), outcome.ends_episode());
             if !self.has_statuses {
                 self.table.column_mut(REWARDS)[row] = outcome.reward;
             }

@@ -64,7 +64,7 @@ impl EnvSpec {
         for (seen, given) in self.observations.parts().zip(self.actions.parts()) {
             let mut masks = seen.space.leaves();
             masks.retain(|leaf| matches!(leaf.space, Space::Mask(_)));
-            let options = given.space.option_spans().last().map_or(0, |span| span.end);
+            let options = given.space.total_options();
             let problem = match &masks[..] {
                 [] => continue,
                 [mask] if mask.entries.len() == options => continue,
@@ -107,12 +107,9 @@ impl MaskCheck {
         let mut actions = Vec::new();
         for (agent, player) in spec.players().enumerate() {
             let Some(mask) = player.spec.observations.mask_entries() else { continue };
-            let (first, spans) =
-                (player.observations.start + mask.start, player.spec.actions.option_spans());
-            let mut discrete = player.spec.actions.leaves();
-            discrete.retain(|leaf| matches!(leaf.space, Space::Discrete { .. }));
+            let first = player.observations.start + mask.start;
             let whose = if spec.is_game() { format!(" of {}", player.name) } else { String::new() };
-            for (entry, span) in discrete.into_iter().flat_map(|leaf| leaf.entries).zip(&spans) {
+            for (entry, span) in player.spec.actions.discrete_entries() {
                 let name = match player.actions.len() {
                     1 => format!("action{whose}"),
                     _ => format!("option for entry {entry} of the action{whose}"),

@@ -165,7 +165,7 @@ impl VecEnv {
         {
             episode.add(outcome.reward);
             outcome.truncated |= self.spec.max_steps.is_some_and(|max| episode.steps >= max.into());
-            if outcome.terminated || outcome.truncated {
+            if outcome.ends_episode() {
                 episode.total_reward =
                     self.env.episode_return(copy).unwrap_or(episode.total_reward);
             }
@@ -178,7 +178,7 @@ impl VecEnv {
         unplayed.iter().for_each(|&copy| experience.discard_last_step(copy));
 
         for (start, outcome) in self.starts.iter_mut().zip(&self.outcomes) {
-            *start = outcome.terminated || outcome.truncated;
+            *start = outcome.ends_episode();
         }
         if !self.starts.contains(&true) {
             return Ok(false);
@@ -231,7 +231,7 @@ impl VecEnv {
             let plays = |agent| !outcome.terminated && self.attendance.is_present(copy, agent);
             self.masks.check(observation, plays).map_err(fail)?;
             let mover = self.spec.mover(observation).filter(|&agent| !plays(agent));
-            if let Some(agent) = mover.filter(|_| !(outcome.terminated || outcome.truncated)) {
+            if let Some(agent) = mover.filter(|_| !outcome.ends_episode()) {
                 return Err(fail(format!("it is the turn of agent {agent}, who is not playing")));
             }
             if !outcome.reward.is_finite() {

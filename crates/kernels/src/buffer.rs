@@ -12,6 +12,13 @@ pub fn padded(len: usize) -> usize {
     len.next_multiple_of(LANES)
 }
 
+/// The stride for rows of `len` floats: [`padded`], and one cache line more if they would lie a
+/// multiple of 512 bytes apart, and so compete for a few sets of the cache.
+#[inline]
+pub fn row_stride(len: usize) -> usize {
+    padded(len) + if padded(len).is_multiple_of(128) { LANES } else { 0 }
+}
+
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C, align(64))]
 pub(crate) struct Line([f32; LANES]);

@@ -23,7 +23,7 @@ mod transpose;
 use std::sync::LazyLock;
 
 pub use bf16::Bf16;
-pub use buffer::{Buffer, LANES, padded};
+pub use buffer::{Buffer, LANES, padded, row_stride};
 pub use dots::Dots;
 use fearless_simd::{Level, prelude::*};
 pub use indirect::{Indirect, Places};

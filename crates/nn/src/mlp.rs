@@ -147,7 +147,7 @@ impl Mlp {
         let (features, size) = (self.layout.features, self.layout.architecture.actions);
         self.input().set_columns(rows, features, input.actions, size);
         self.meter.add(rows * self.plan.work);
-        if self.version.replace(weights.version()) != self.version {
+        if weights.changed_since(&mut self.version) {
             self.buffers
                 .iter_mut()
                 .flat_map(|own| &mut own.paired)
@@ -163,9 +163,8 @@ impl Mlp {
             }
         }
         if let Some(mask) = &self.layout.architecture.mask {
-            mask.find(&self.layout.architecture, input.observations, &mut self.illegal);
             let outputs = self.buffers[self.plan.layers.len()].outputs.resize(rows);
-            OutputMask::fill(&self.illegal, outputs, f32::NEG_INFINITY);
+            mask.apply(&self.layout.architecture, input.observations, &mut self.illegal, outputs);
         }
         self.outputs()
     }

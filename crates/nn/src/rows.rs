@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use swingup_core::{Executor, copy_columns};
-use swingup_kernels::{Bf16, Buffer, Dots, Finish, LANES, Product, Start, padded};
+use swingup_kernels::{Bf16, Buffer, Dots, Finish, Product, Start, padded, row_stride};
 
 use crate::Activation;
 use crate::layers::multiply;
@@ -30,9 +30,7 @@ impl Rows {
 
     /// Rows of whole vectors.
     pub fn padded(width: usize) -> Self {
-        // Rows that lie a multiple of 512 bytes apart would compete for a few sets of the cache.
-        let stride = padded(width) + if padded(width).is_multiple_of(128) { LANES } else { 0 };
-        Self { stride, ..Self::unpadded(width) }
+        Self { stride: row_stride(width), ..Self::unpadded(width) }
     }
 
     /// Sets the number of rows, and gives them to be written.

@@ -61,9 +61,11 @@ impl Weights {
         Self { values, layout, is_sparse: false, used: Vec::new(), writes: Writes::new() }
     }
 
+    /// Whether these differ from the version that was `last_seen`, which then becomes theirs.
     #[inline]
-    pub(crate) fn version(&self) -> Version {
-        (self.writes.buffer, self.writes.count)
+    pub(crate) fn changed_since(&self, last_seen: &mut Option<Version>) -> bool {
+        let version = (self.writes.buffer, self.writes.count);
+        last_seen.replace(version) != Some(version)
     }
 
     /// Zeros for the same architecture.

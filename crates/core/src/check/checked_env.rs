@@ -73,11 +73,11 @@ impl CheckedEnv {
 
     /// Takes a step, or starts the next episode if this one is over.
     pub fn play(&mut self, action: &[f32]) -> Checked {
-        let Progress { outcome: [Step { terminated, truncated, .. }], steps, .. } = self.progress;
+        let Progress { outcome: [outcome], steps, .. } = self.progress;
         let is_at_limit = self.spec.max_steps.is_some_and(|max| steps >= max.into());
         self.at_limit.0 += u64::from(is_at_limit);
-        self.at_limit.1 += u64::from(is_at_limit && terminated);
-        if terminated || truncated || is_at_limit {
+        self.at_limit.1 += u64::from(is_at_limit && outcome.terminated);
+        if outcome.ends_episode() || is_at_limit {
             return self.reset();
         }
         self.progress.steps += 1;

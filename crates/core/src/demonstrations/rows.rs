@@ -149,10 +149,7 @@ impl Rows<'_> {
 /// Refuses an action that its own step's mask forbids.
 pub(super) fn check_legal(spec: &EnvSpec, steps: &Experience) -> Result<()> {
     let Some(mask) = spec.observations.mask_entries() else { return Ok(()) };
-    let leaves = spec.actions.leaves().into_iter();
-    let discrete = leaves.filter(|leaf| matches!(leaf.space, Space::Discrete { .. }));
-    for (entry, options) in discrete.flat_map(|leaf| leaf.entries).zip(spec.actions.option_spans())
-    {
+    for (entry, options) in spec.actions.discrete_entries() {
         let is_masked = |&row: &usize| {
             let option = options.start + steps.action(row)[entry] as usize;
             steps.observation(row)[mask.start + option] == 0.0

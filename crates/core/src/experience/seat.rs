@@ -105,10 +105,6 @@ impl State for SeatSteps {
         let steps = &mut self.steps;
         steps.resize(rows);
         archive.field("steps", &mut steps.table)?;
-        let is_valid = |observation| steps.spec.observations.check_observation(observation).is_ok();
-        let is_whole =
-            |row| is_valid(steps.observation(row)) && is_valid(steps.next_observation(row));
-        archive
-            .require(steps.spec.actions.holds_actions(steps.actions()) && (0..rows).all(is_whole))
+        archive.require(steps.fits_its_spaces(0..rows))
     }
 }

@@ -34,6 +34,19 @@ impl Space {
         spans
     }
 
+    /// The options of all discrete entries together: the length of an action mask.
+    pub fn total_options(&self) -> usize {
+        self.option_spans().last().map_or(0, |span| span.end)
+    }
+
+    /// The place of each discrete entry in an action, with the [span](Self::option_spans) of its
+    /// options.
+    pub fn discrete_entries(&self) -> Vec<(usize, Range<usize>)> {
+        let leaves = self.leaves().into_iter();
+        let discrete = leaves.filter(|leaf| matches!(leaf.space, Self::Discrete { .. }));
+        discrete.flat_map(|leaf| leaf.entries).zip(self.option_spans()).collect()
+    }
+
     /// Draws an action as an agent gives it: uniform, or normal where there are no bounds.
     pub fn sample_action(&self, rng: &mut Rng, action: &mut [f32]) {
         self.sample_legal_action(&[], rng, action);

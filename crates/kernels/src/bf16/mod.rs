@@ -19,7 +19,7 @@ use swingup_core::Executor;
 
 use super::buffer::Line;
 use super::product::{PASS_DEPTH, in_passes};
-use super::{Indirect, LANES, Product, kernels, padded};
+use super::{Indirect, LANES, Product, kernels, padded, row_stride};
 
 /// A matrix, and the distance between its rows.
 type Strided<'a> = (&'a [f32], usize);
@@ -155,8 +155,7 @@ impl Bf16 {
     fn pair_left<'a>(self, job: Product<'a>, block: &'a mut [f32]) -> Product<'a> {
         let depth = job.depth.div_ceil(2);
         if let (from_stride, 1) = job.a_strides {
-            // Rows that lie a multiple of 512 bytes apart would compete for a few sets of the cache.
-            let stride = padded(depth) + LANES * usize::from(padded(depth).is_multiple_of(128));
+            let stride = row_stride(depth);
             self.pair_columns((job.a, from_stride), (job.rows, job.depth), (block, stride));
             return Product { a: block, a_strides: (stride, 1), depth, ..job };
         }

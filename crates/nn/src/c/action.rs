@@ -34,7 +34,7 @@ impl Code {
         let mask = observations.mask_entries().map(|own| argument(observations).part(own));
         let (action, mut spans) =
             (Row::new("action", space.size()), space.option_spans().into_iter());
-        let mut real = space.option_spans().last().map_or(0, |span| span.end);
+        let mut real = space.total_options();
         let reals = outputs.part(real..space.one_hot_size());
         if reals.len > 0 {
             if parts.decision.bounds_with_tanh() {

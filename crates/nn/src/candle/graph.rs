@@ -66,7 +66,7 @@ impl Plan {
         batch: Batch,
         mode: Mode,
     ) -> Result<Graph> {
-        if resident.version.replace(weights.version()) != resident.version {
+        if weights.changed_since(&mut resident.version) {
             resident.variables.clear();
         }
         let (resident, variables) = (&mut resident.variables, Variables::default());

@@ -128,8 +128,12 @@ impl Network for CandleNetwork {
             graph.states.as_ref().map_or(Ok(Vec::new()), |states| link.receive(states))?;
         (self.outputs, self.features) = (link.receive(&graph.outputs)?, OnceLock::new());
         if let Some(mask) = &layout.architecture.mask {
-            mask.find(&layout.architecture, input.observations, &mut self.illegal);
-            OutputMask::fill(&self.illegal, &mut self.outputs, f32::NEG_INFINITY);
+            mask.apply(
+                &layout.architecture,
+                input.observations,
+                &mut self.illegal,
+                &mut self.outputs,
+            );
         }
         self.graph = Some(graph);
         Ok(&self.outputs)

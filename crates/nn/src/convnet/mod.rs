@@ -92,7 +92,7 @@ impl ConvNet {
         self.rows = observations.len() / self.layout.architecture.observations;
         self.cut_into_shards();
         self.count_products(0);
-        if self.version.replace(weights.version()) != self.version {
+        if weights.changed_since(&mut self.version) {
             self.passes.iter_mut().for_each(|passes| passes.prepare_forward(weights));
         }
         let shards = &mut self.shards[..self.used];

@@ -32,8 +32,14 @@ impl OutputMask {
             && ends_by(self.output, shape.outputs)
     }
 
-    /// Replaces `illegal` by a flag for each output of a batch.
-    pub(crate) fn find(&self, shape: &Architecture, observations: &[f32], illegal: &mut Vec<bool>) {
+    /// Masks the `outputs` of a batch, and replaces `illegal` by a flag for each of them.
+    pub(crate) fn apply(
+        &self,
+        shape: &Architecture,
+        observations: &[f32],
+        illegal: &mut Vec<bool>,
+        outputs: &mut [f32],
+    ) {
         let rows = observations.chunks_exact(shape.observations);
         illegal.clear();
         illegal.resize(rows.len() * shape.outputs, false);
@@ -44,6 +50,7 @@ impl OutputMask {
                 flags.for_each(|(illegal, &legal)| *illegal = legal == 0.0);
             }
         }
+        Self::fill(illegal, outputs, f32::NEG_INFINITY);
     }
 
     /// Sets the outputs that are flagged as `illegal`, or their derivatives, to `value`.

@@ -18,7 +18,7 @@ impl Graph {
     ) {
         let space = &parts.spec.actions;
         let mut spans = space.option_spans().into_iter();
-        let mut real = space.option_spans().last().map_or(0, |span| span.end);
+        let mut real = space.total_options();
         let scores = match mask {
             Some(mask) => self.masked(outputs, real, mask),
             None => outputs.into(),

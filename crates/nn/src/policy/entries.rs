@@ -20,8 +20,11 @@ pub(super) struct ActionEntries {
 impl ActionEntries {
     pub fn new(actions: &Space) -> Self {
         let head = Head::new(actions, &GaussianSettings::default());
-        let discrete = head.discrete_entries().into_iter().zip(actions.option_spans()).collect();
-        Self { discrete, logits: head.logits(), real: head.real_entries() }
+        Self {
+            discrete: actions.discrete_entries(),
+            logits: head.logits(),
+            real: head.real_entries(),
+        }
     }
 
     /// Takes the best option of each discrete entry, and the real entries as they are.

@@ -41,7 +41,7 @@ impl Policy {
 
         // Every kind of actor gives its logits and then its means, after any value.
         let (actions, mut actor) = (&ours.spec.actions, theirs.actor.clone());
-        let logits = actions.option_spans().last().map_or(0, |span| span.end);
+        let logits = actions.total_options();
         let skipped = theirs.valuation.outputs_taken();
         let last_layer = format!("layers.{}.", to.hidden.len());
         for (name, shape, mut values) in ours.actor.tensors() {

@@ -116,8 +116,12 @@ impl Network for Distributional {
         }
         self.outputs.clone_from(&self.means);
         if let Some(mask) = &self.architecture.mask {
-            mask.find(&self.architecture, input.observations, &mut self.illegal);
-            OutputMask::fill(&self.illegal, &mut self.outputs, f32::NEG_INFINITY);
+            mask.apply(
+                &self.architecture,
+                input.observations,
+                &mut self.illegal,
+                &mut self.outputs,
+            );
         }
         Ok(&self.outputs)
     }
