@@ -1,5 +1,7 @@
 //! Copying between flat arrays of rows.
 
+use std::ops::Range;
+
 /// Replaces `batch` by the first `width` numbers of each of `rows`.
 #[inline]
 pub fn gather<'a>(
@@ -22,6 +24,19 @@ pub fn copy_columns(
         to[..rows * width].copy_from_slice(&from[..rows * width]);
     } else {
         copy_rows(to, to_stride, width, (0..rows).map(|row| &from[row * from_stride..]));
+    }
+}
+
+/// Copies two ranges of columns so that they lie side by side. Each array comes with its stride.
+pub(crate) fn copy_pieces(
+    (to, to_stride): (&mut [f32], usize),
+    (from, from_stride): (&[f32], usize),
+    rows: usize,
+    [first, second]: [Range<usize>; 2],
+) {
+    for (at, piece) in [(0, first.clone()), (first.len(), second)] {
+        let from = (&from[piece.start..], from_stride);
+        copy_columns((&mut to[at..], to_stride), from, rows, piece.len());
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::team::copy_pieces;
+use crate::rows::copy_pieces;
 use crate::{Archive, EnvSpec, Result, State, Team, gather};
 
 /// One named part of a step.

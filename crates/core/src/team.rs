@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::rows::copy_pieces;
 use crate::{EnvSpec, Leaf, Player, Space, Task, copy_columns};
 
 /// The key of an agent's own observation, where its learner sees the state too.
@@ -112,18 +113,5 @@ impl Task {
     pub fn without_state(&self) -> Option<Self> {
         let observations = self.spec.observations.part(OWN)?.0.clone();
         Some(Self { spec: EnvSpec { observations, ..self.spec.clone() }, ..*self })
-    }
-}
-
-/// Copies two ranges of columns so that they lie side by side. Each array comes with its stride.
-pub(crate) fn copy_pieces(
-    (to, to_stride): (&mut [f32], usize),
-    (from, from_stride): (&[f32], usize),
-    rows: usize,
-    [first, second]: [Range<usize>; 2],
-) {
-    for (at, piece) in [(0, first.clone()), (first.len(), second)] {
-        let from = (&from[piece.start..], from_stride);
-        copy_columns((&mut to[at..], to_stride), from, rows, piece.len());
     }
 }
