@@ -5,6 +5,7 @@ mod graph;
 mod loss;
 mod module;
 mod network;
+mod product;
 #[cfg(test)]
 mod tests;
 mod threads;
@@ -15,8 +16,8 @@ pub use loss::differentiate;
 pub use module::register_module;
 pub(crate) use module::{describe_module, draw_module};
 pub(crate) use network::CandleNetwork;
+pub(crate) use product::matmul;
 use swingup_core::{Error, Result};
-pub(crate) use threads::matmul;
 
 pub(crate) type TensorResult = candle_core::Result<Tensor>;
 

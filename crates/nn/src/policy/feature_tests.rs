@@ -1,6 +1,6 @@
 //! Policies with masks, mixed actions, memory, parts and lookups.
 
-use swingup_core::{Auto, Image, Stream};
+use swingup_core::{Auto, Image, Scaler, Stream};
 
 use super::*;
 use crate::{Architecture, Convolution, Head, Init, NetworkSettings, Weights};

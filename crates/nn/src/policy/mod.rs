@@ -5,37 +5,24 @@ mod entries;
 #[cfg(test)]
 mod feature_tests;
 mod file;
+mod formats;
 mod parts;
-mod recast;
 mod sub_policy;
 mod team;
 mod tensors;
 #[cfg(test)]
 mod tests;
-
-use std::path::Path;
+mod warm_start;
 
 pub use decision::{Decision, Valuation, dueling};
 use entries::ActionEntries;
+#[cfg(feature = "onnx")]
+pub(crate) use formats::has_extension;
 pub use parts::{Origin, PolicyParts};
 use sub_policy::{Step, SubPolicy};
-use swingup_core::{Encoder, EnvSpec, Error, MaskCheck, Result, Rng, Scaler, Space};
+use swingup_core::{EnvSpec, Error, MaskCheck, Result, Rng, Space};
 use team::Member;
 pub use tensors::NamedTensor;
-
-/// The extensions of formats in which other libraries keep models.
-const OTHER_FORMATS: [&str; 13] = [
-    "pt", "pth", "pkl", "pickle", "zip", "npy", "npz", "h5", "keras", "pb", "tflite", "gguf",
-    "json",
-];
-
-pub(crate) fn has_extension(path: &Path, extension: &str) -> bool {
-    path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
-}
-
-fn is_export(path: &Path) -> bool {
-    has_extension(path, "onnx") || has_extension(path, "h")
-}
 
 /// A trained policy. It takes raw observations and gives actions in the environment's units, and
 /// after its first call it allocates nothing. Clone it to act on several threads.
@@ -63,54 +50,6 @@ impl Policy {
     /// A policy from its parts, if they fit each other and every weight is finite.
     pub fn new(parts: PolicyParts) -> Result<Self> {
         Self::team(parts.spec.clone(), vec![vec![parts]])
-    }
-
-    /// Reads a policy file. Loading never runs code, and a damaged file is refused.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let read = match file::read(path) {
-            Err(Error::Format(_)) if is_export(path) => Err(Error::Format(
-                "an ONNX model or a C header is for other runtimes; Swingup loads the .safetensors file of a policy".into(),
-            )),
-            read => read,
-        };
-        read.map_err(Error::in_file(path))
-    }
-
-    /// Writes a policy file, atomically. A name that ends in `.onnx` or `.h` is [exported](Self::export)
-    /// instead, and one that promises another format, such as `.pt`, is refused.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        if is_export(path) {
-            return self.export(path);
-        }
-        if let Some(other) = OTHER_FORMATS.iter().find(|other| has_extension(path, other)) {
-            return Err(Error::in_file(path)(Error::Invalid(format!(
-                "a policy cannot be saved as a .{other} file; end the name in .safetensors for a \
-                 policy file, in .onnx for an ONNX model, or in .h for a C header"
-            ))));
-        }
-        file::write(self, path)
-    }
-
-    /// Writes the greedy policy for use without Swingup, atomically, in the format that the name's
-    /// suffix stands for: `.onnx` for an ONNX model, or `.h` for a C99 header.
-    ///
-    /// The header of `policy.h` defines `policy_act`, which takes and gives the same numbers as
-    /// [`act`](Self::act). It holds a single agent that has no convolutions.
-    pub fn export(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        let problem = if has_extension(path, "h") {
-            return crate::c::export(self, path);
-        } else if has_extension(path, "onnx") {
-            #[cfg(feature = "onnx")]
-            return self.export_onnx(path);
-            #[cfg(not(feature = "onnx"))]
-            "an ONNX model needs the `onnx` feature of swingup-nn"
-        } else {
-            "its name must end in .onnx for an ONNX model, or in .h for a C header"
-        };
-        Err(Error::in_file(path)(Error::Invalid(problem.into())))
     }
 
     /// The spaces and the time limit that it was trained for.
@@ -244,52 +183,6 @@ impl Policy {
             "the policy sees {observations} and gives {actions}, but this environment shows {} and takes {}",
             env.observations, env.actions
         )))
-    }
-
-    /// Lets a learner start from this policy: checks the spaces, and hands over the scaling.
-    pub fn hand_over(&self, spec: &EnvSpec, scaler: &mut Scaler) -> Result<&PolicyParts> {
-        self.hand_over_scaling(spec, scaler)?;
-        self.parts()
-    }
-
-    /// The same for a learner of teams, which takes the parts from [`ensembles`](Self::ensembles).
-    pub fn hand_over_scaling(&self, spec: &EnvSpec, scaler: &mut Scaler) -> Result<()> {
-        self.check_fits(spec)?;
-        let encoder = self.joint_encoder();
-        let normalizes = |encoder: &Encoder| encoder.normalizer.is_some();
-        // A policy that sees plain bytes is the same as one whose normaliser changes nothing. No
-        // normaliser does that to real numbers, since it clips them.
-        let has_real_numbers = spec.observations.has_leaf(|leaf| matches!(leaf, Space::Box { .. }));
-        if normalizes(scaler.encoder()) != normalizes(&encoder)
-            && (normalizes(&encoder) || has_real_numbers)
-        {
-            let problem = format!("must be {}, as it was for the policy", normalizes(&encoder));
-            return Err(Error::setting("network.normalize_observations", problem));
-        }
-        scaler.inherit(&encoder, self.first().reward_scale);
-        Ok(())
-    }
-
-    /// The same policy, noise included, for a `successor` with another `initial_deviation`. It is
-    /// `None` if nothing has to change.
-    pub fn in_heads_of(&self, successor: &Self) -> Result<Option<Self>> {
-        let mut is_changed = false;
-        let mut convert = |(ours, theirs): (&PolicyParts, &PolicyParts)| {
-            let converted = ours.in_head_of(theirs);
-            is_changed |= converted.is_some();
-            converted.unwrap_or_else(|| ours.clone())
-        };
-        let pairs = self.ensembles().zip(successor.ensembles());
-        let team = Vec::from_iter(
-            pairs.map(|(ours, theirs)| ours.zip(theirs).map(&mut convert).collect()),
-        );
-        is_changed.then(|| Self::team(self.spec.clone(), team)).transpose()
-    }
-
-    /// Refuses a `successor` that has taken over these weights, but would read them differently.
-    pub fn check_read_alike(&self, successor: &Self) -> Result<()> {
-        let mut pairs = self.ensembles().flatten().zip(successor.ensembles().flatten());
-        pairs.try_for_each(|(ours, theirs)| ours.check_read_alike(theirs))
     }
 
     fn first(&self) -> &PolicyParts {

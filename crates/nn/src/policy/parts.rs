@@ -4,9 +4,8 @@ use serde::{Deserialize, Serialize};
 use swingup_core::{Encoder, EnvSpec, Error, Leaf, Normalizer, Result, Scaler, Space};
 
 use super::{Decision, Valuation};
-use crate::distribution::deviation_offset;
 use crate::trunk::image_of;
-use crate::{Architecture, Deviation, Head, Lookup, OutputMask, Weights};
+use crate::{Architecture, Lookup, OutputMask, Weights};
 
 /// Where a policy was trained.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -65,65 +64,6 @@ impl PolicyParts {
         critics: impl IntoIterator<Item = &'a Weights>,
     ) -> Self {
         Self { valuation, critics: critics.into_iter().cloned().collect(), ..self }
-    }
-
-    /// The same policy in the head of `successor`, if a learned standard deviation's initial value
-    /// is all that differs between the two.
-    pub(super) fn in_head_of(&self, successor: &Self) -> Option<Self> {
-        use Decision::{Squashed, Stochastic};
-        let ((Stochastic(ours), Stochastic(theirs)) | (Squashed(ours), Squashed(theirs))) =
-            (&self.decision, &successor.decision)
-        else {
-            return None;
-        };
-        let &Head::Gaussian { size, deviation, initial_deviation: from, bounded_mean } =
-            ours.gaussian()?
-        else {
-            return None;
-        };
-        let new @ &Head::Gaussian { initial_deviation: to, .. } = theirs.gaussian()? else {
-            return None;
-        };
-        let is_alike = *new
-            == Head::Gaussian { size, deviation, initial_deviation: to, bounded_mean }
-            && self.spec.actions == successor.spec.actions;
-        if !is_alike || from == to || deviation == Deviation::Fixed {
-            return None;
-        }
-        // The standard deviations are the last outputs.
-        let mut parts = Self { decision: successor.decision.clone(), ..self.clone() };
-        let end = parts.actor.output_biases(usize::MAX).end;
-        parts.actor[end - size..end]
-            .iter_mut()
-            .for_each(|bias| *bias += deviation_offset(from, to));
-        Some(parts)
-    }
-
-    /// See [`Policy::check_read_alike`](super::Policy::check_read_alike).
-    pub(super) fn check_read_alike(&self, successor: &Self) -> Result<()> {
-        let reading = |parts: &Self| {
-            let has_values = matches!(parts.valuation, Valuation::Outputs | Valuation::Dueling);
-            (
-                std::mem::discriminant(&parts.decision),
-                parts.decision.head(&parts.spec.actions),
-                has_values,
-            )
-        };
-        if reading(self) != reading(successor) {
-            let problem = "is a policy whose outputs mean something else; use the kind of \
-                algorithm and the `agent.gaussian` that it was trained with";
-            return Err(Error::setting("init", problem));
-        }
-        if (self.valuation != Valuation::None || !self.critics.is_empty())
-            && (successor.reward_scale / self.reward_scale - 1.0).abs() > 0.01
-        {
-            let problem = format!(
-                "must be \"auto\" or {}, the scale of the policy's values",
-                self.reward_scale
-            );
-            return Err(Error::setting("agent.reward_scale", problem));
-        }
-        Ok(())
     }
 
     /// Lets networks over wholly one-hot observations, as version 0.1.0 made them, look up the

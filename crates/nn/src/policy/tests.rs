@@ -1,4 +1,4 @@
-use swingup_core::{Auto, Image, Normalizer, Stream};
+use swingup_core::{Auto, Image, Normalizer, Scaler, Stream};
 
 use super::*;
 use crate::{Architecture, Init, Trunk, Weights};
