@@ -2,7 +2,8 @@
 
 use crate::{EnvSpec, Experience, state};
 
-/// The status of one agent of a game after a reset or a step. See [`Env::statuses`](crate::Env).
+/// The status of one agent of a game after a reset or a step. See
+/// [`Env::statuses`](crate::Env::statuses).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Status {
     /// It is in the game, and acts in the next step unless the episode is over.

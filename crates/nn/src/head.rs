@@ -96,15 +96,15 @@ impl Head {
 
     /// Whether it is a head for these `actions`, with any settings.
     pub(crate) fn fits(&self, actions: &Space) -> bool {
-        *self
-            == match self.gaussian() {
-                Some(&Self::Gaussian { deviation, initial_deviation, bounded_mean, .. }) => {
-                    let gaussian =
-                        |size| Self::Gaussian { size, deviation, initial_deviation, bounded_mean };
-                    Self::with_gaussian(actions, gaussian)
-                }
-                _ => Self::new(actions, &GaussianSettings::default()),
+        let suitable = match self.gaussian() {
+            Some(&Self::Gaussian { deviation, initial_deviation, bounded_mean, .. }) => {
+                let gaussian =
+                    |size| Self::Gaussian { size, deviation, initial_deviation, bounded_mean };
+                Self::with_gaussian(actions, gaussian)
             }
+            _ => Self::new(actions, &GaussianSettings::default()),
+        };
+        *self == suitable
     }
 
     /// The outputs that it reads.

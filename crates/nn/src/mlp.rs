@@ -92,7 +92,8 @@ impl Mlp {
         let shape = &layout.architecture;
         // A hidden layer reads its input a number at a time, so that needs no padding.
         let needs_padding = shape.hidden.is_empty() || !shape.trunk.is_none() || shape.memory > 0;
-        let input = if needs_padding { Rows::padded } else { Rows::unpadded }(shape.inputs());
+        let width = shape.inputs();
+        let input = if needs_padding { Rows::padded(width) } else { Rows::unpadded(width) };
         let mut plan =
             Plan { empty_buffers: vec![LayerBuffers::new(input)], bf16, ..Plan::default() };
         layout

@@ -18,9 +18,10 @@ pub(super) struct CheckedEnv {
     pub episodes: u64,
     /// Describes an observation entry that was outside its bounds.
     pub out_of_bounds: Option<String>,
-    /// The episodes that reached the time limit, and those of them that reported `terminated`
-    /// there.
-    pub at_limit: (u64, u64),
+    /// The episodes that reached the time limit.
+    pub reached_limit: u64,
+    /// Those of them that reported `terminated` there.
+    pub terminated_at_limit: u64,
     masks: MaskCheck,
     progress: Progress,
 }
@@ -55,8 +56,16 @@ impl CheckedEnv {
             rewards: Vec::new(),
         };
         let masks = MaskCheck::new(&spec);
-        let mut checked =
-            Self { env, spec, masks, episodes: 0, out_of_bounds: None, at_limit: (0, 0), progress };
+        let mut checked = Self {
+            env,
+            spec,
+            masks,
+            episodes: 0,
+            out_of_bounds: None,
+            reached_limit: 0,
+            terminated_at_limit: 0,
+            progress,
+        };
         checked.reset().map(|()| checked)
     }
 
@@ -75,8 +84,8 @@ impl CheckedEnv {
     pub fn play(&mut self, action: &[f32]) -> Checked {
         let Progress { outcome: [outcome], steps, .. } = self.progress;
         let is_at_limit = self.spec.max_steps.is_some_and(|max| steps >= max.into());
-        self.at_limit.0 += u64::from(is_at_limit);
-        self.at_limit.1 += u64::from(is_at_limit && outcome.terminated);
+        self.reached_limit += u64::from(is_at_limit);
+        self.terminated_at_limit += u64::from(is_at_limit && outcome.terminated);
         if outcome.ends_episode() || is_at_limit {
             return self.reset();
         }

@@ -14,8 +14,10 @@ use crate::{BatchEnv, Copies, Env, Result};
 const STEPS: usize = 2_000;
 /// How long an episode without a time limit may last.
 const LONGEST_EPISODE: usize = 200_000;
-/// The steps after which the state is saved, and for how many more the copies are compared.
-const SAVES: ([usize; 5], usize) = ([0, 1, 7, 40, 333], 400);
+/// The steps after which the state is saved.
+const SAVED_AFTER: [usize; 5] = [0, 1, 7, 40, 333];
+/// The steps for which a restored copy is compared with the original.
+const STEPS_AFTER_RESTORING: usize = 400;
 
 /// What [`check_env`] has found.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -89,7 +91,7 @@ type Start<'a> = &'a dyn Fn(u64) -> Checked<CheckedEnv>;
 
 fn check(start: Start, advice: &Advice, findings: &mut Findings) -> Checked {
     let used = check_values(start, advice, findings)?;
-    if matches!(used.at_limit, (reached @ 1.., ended) if ended == reached) {
+    if used.reached_limit > 0 && used.terminated_at_limit == used.reached_limit {
         findings.notes.push(format!(
             "every episode that reaches the time limit reports `terminated`; unless the agent sees \
              the time left, {}, so that values still bootstrap",
@@ -157,7 +159,7 @@ fn check_state(
     &Advice { no_state, whole_state, .. }: &Advice,
     findings: &mut Findings,
 ) -> Checked {
-    for steps in SAVES.0 {
+    for steps in SAVED_AFTER {
         let (mut saved, mut restored) = (start(2)?, start(1)?);
         let mut policy = RandomPolicy::new(&saved.spec);
         (0..steps).try_for_each(|_| saved.play(policy.action(saved.observation())))?;
@@ -165,7 +167,7 @@ fn check_state(
             findings.notes.push(format!("{no_state}, so a resumed run restarts its episodes"));
             return Ok(());
         }
-        if let Some(difference) = first_difference(saved, restored, SAVES.1)? {
+        if let Some(difference) = first_difference(saved, restored, STEPS_AFTER_RESTORING)? {
             return Err(format!(
                 "a copy that was restored from a checkpoint and the original differ {difference}; \
                  {whole_state}"

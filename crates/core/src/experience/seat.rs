@@ -40,15 +40,16 @@ impl SeatSteps {
         is_learning: bool,
     ) {
         let (seat, steps) = (team.agents[member], &mut self.steps);
-        let (status, moves_at) =
-            (game.status(row, seat), |seen| game.spec.mover(seen) == Some(seat));
+        let status = game.status(row, seat);
+        let moves_at = |seen| game.spec.mover(seen) == Some(seat);
         if game.starts(row) {
             self.has_moved = false;
             // A resumed run, or a lost copy, has abandoned the episode.
             if std::mem::take(&mut self.is_open) {
                 steps.resize(steps.rows() - 1);
-                let last = steps.table.column_mut(CONTINUES).last_mut();
-                last.into_iter().for_each(|continues| *continues = 0.0);
+                if let Some(continues) = steps.table.column_mut(CONTINUES).last_mut() {
+                    *continues = 0.0;
+                }
             }
         }
         if is_learning && status != Status::Absent && moves_at(game.observation(row)) {

@@ -33,6 +33,7 @@ pub(super) struct ObservationStatistics {
     highs: Vec<f64>,
 }
 
+/// One leaf of an observation that is normalised.
 #[derive(Clone, Debug)]
 struct Measured {
     agent: usize,
@@ -88,7 +89,8 @@ impl ObservationStatistics {
     /// Adds the observations of a rollout, which follows `count` earlier steps.
     pub fn add(&mut self, experience: &Experience, count: u64) {
         let teammates = std::mem::take(&mut self.teammates);
-        // Where the entries are of the first of a team that played, from a member that `step` picks.
+        // A team's members take turns by `step` to be measured, and an absent one passes its turn on.
+        // This is how far that member's entries lie from `agent`'s, or `None` if all are absent.
         let offset = |row, agent: usize, step: u64| {
             let is_present = |&(agent, _): &_| experience.status(row, agent) != Status::Absent;
             let size = teammates[agent].len() + 1;
@@ -100,10 +102,8 @@ impl ObservationStatistics {
         };
         for index in 0..self.parts.len() {
             let Measured { agent, entries, image, substitute } = self.parts[index].clone();
-            let (earlier, played) = (
-                count - self.absences[agent],
-                (0..experience.rows()).filter(|&row| !is_absent(row, agent)),
-            );
+            let earlier = count - self.absences[agent];
+            let played = (0..experience.rows()).filter(|&row| !is_absent(row, agent));
             let rows = played.zip(earlier..).map(|(row, step)| {
                 let start = substitute.filter(|_| step % 2 == 1).unwrap_or(entries.start);
                 let offset =
@@ -115,7 +115,7 @@ impl ObservationStatistics {
                 None => self.add_reals(entries.clone(), rows, earlier),
             }
         }
-        if let [_, _, ..] = self.absences[..] {
+        if self.absences.len() > 1 {
             for (agent, absences) in self.absences.iter_mut().enumerate() {
                 let is_missed = |&row: &usize| is_absent(row, agent) && experience.is_played(row);
                 *absences += (0..experience.rows()).filter(is_missed).count() as u64;

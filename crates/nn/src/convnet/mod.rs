@@ -56,9 +56,9 @@ impl ConvNet {
     }
 
     fn cut_into_shards(&mut self) {
-        let (rows, work) =
-            (self.rows, |layer: &Conv| layer.output_len() * layer.patches.patch_len());
-        let work = rows.saturating_mul(self.layers().iter().map(work).sum());
+        let rows = self.rows;
+        let per_sample = |layer: &Conv| layer.output_len() * layer.patches.patch_len();
+        let work = rows.saturating_mul(self.layers().iter().map(per_sample).sum());
         // A power of two divides evenly among the usual numbers of threads.
         self.used = 1 << (work / WORTH_A_SHARD).min(rows).clamp(1, MAX_SHARDS).ilog2();
         if self.shards.len() < self.used {

@@ -84,7 +84,9 @@ impl<N: Normalization> FusedLayer for Normalized<N> {
             kernels().product(own.slopes.weighted_sums(&[1.0], 0, 1), biases, 0, Executor::SERIAL);
         }
         for statistic in self.0.statistics().into_iter().flatten() {
-            piece.of(statistic).into_iter().for_each(|gradient| gradient[..width].fill(0.0));
+            if let Some(gradient) = piece.of(statistic) {
+                gradient[..width].fill(0.0);
+            }
         }
     }
 

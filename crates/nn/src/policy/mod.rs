@@ -19,7 +19,7 @@ use entries::ActionEntries;
 #[cfg(feature = "onnx")]
 pub(crate) use formats::has_extension;
 pub use parts::{Origin, PolicyParts};
-use sub_policy::{Step, SubPolicy};
+use sub_policy::{MemoryUse, SubPolicy};
 use swingup_core::{EnvSpec, Error, MaskCheck, Result, Rng, Space};
 use team::Member;
 pub use tensors::NamedTensor;

@@ -8,7 +8,7 @@ use crate::{Backend, Distributions, Input, Mode, Network, Weights, argmax, tanh}
 
 /// Whose memory a batch of observations continues.
 #[derive(Clone, Copy)]
-pub(super) struct Step {
+pub(super) struct MemoryUse {
     /// The row of the policy's memory for the first of them.
     pub row: usize,
     /// Whether they are added to it.
@@ -141,7 +141,7 @@ impl SubPolicy {
         observations: &[f32],
         mut rng: Option<&mut Rng>,
         actions: &mut [f32],
-        step: Step,
+        MemoryUse { row: first_row, remembers }: MemoryUse,
     ) -> Result<()> {
         let PolicyParts { spec, encoder, decision, .. } = &self.parts;
         let size = spec.actions.size();
@@ -155,11 +155,11 @@ impl SubPolicy {
         }
         encoder.encode(observations, &mut self.inputs);
         let memory = self.parts.actor.architecture().memory;
-        let own = step.row * memory..(step.row + actions.len() / size) * memory;
+        let own = first_row * memory..(first_row + actions.len() / size) * memory;
         self.states.resize(self.states.len().max(own.end), 0.0);
         let input = Input::new(&self.inputs).in_sequences(&[], &self.states[own.clone()]);
         self.actor.forward(&self.parts.actor, input, Mode::Predict, Executor::SERIAL)?;
-        if step.remembers && memory > 0 {
+        if remembers && memory > 0 {
             self.states[own].copy_from_slice(self.actor.states());
         }
         let outputs = self.actor.outputs();
@@ -193,10 +193,11 @@ impl SubPolicy {
         Ok(())
     }
 
+    /// Finds the greedy `action`, and leaves the memory as it is.
     fn act(&mut self, observation: &[f32]) -> Result<()> {
         let mut action = std::mem::take(&mut self.action);
         let decided =
-            self.decide(observation, None, &mut action, Step { row: 0, remembers: false });
+            self.decide(observation, None, &mut action, MemoryUse { row: 0, remembers: false });
         self.action = action;
         decided
     }

@@ -2,7 +2,7 @@
 
 use swingup_core::{Encoder, EnvSpec, Error, MaskCheck, Player, Result, Rng, Team};
 
-use super::{Policy, PolicyParts, Step, SubPolicy};
+use super::{MemoryUse, Policy, PolicyParts, SubPolicy};
 
 /// One agent of a policy.
 #[derive(Clone, Debug)]
@@ -45,10 +45,11 @@ impl Policy {
     /// `owners` has the index of each agent's ensemble. Their first uses must come in order.
     pub(super) fn owned(
         spec: EnvSpec,
-        ensembles: Vec<Vec<PolicyParts>>,
+        mut ensembles: Vec<Vec<PolicyParts>>,
         owners: &[usize],
     ) -> Result<Self> {
         spec.check()?;
+        // Counts the ensembles in use, and fails at one that is used before an earlier one.
         let count = |used, &owner: &usize| (owner <= used).then(|| usize::max(used, owner + 1));
         let fits = |(player, &owner): (Player, &usize)| {
             let ensemble: &[PolicyParts] = &ensembles[owner];
@@ -60,7 +61,6 @@ impl Policy {
         {
             return Err(Error::Format("the team's policies do not fit its agents".into()));
         }
-        let mut ensembles = ensembles;
         let members = spec.players().zip(owners).enumerate().map(|(index, (player, &owner))| {
             let ensemble = match owners[index + 1..].contains(&owner) {
                 true => ensembles[owner].clone(),
@@ -173,7 +173,7 @@ impl Policy {
             && let [sub_policy] = &mut member.ensemble[..]
             && !self.spec.takes_turns()
         {
-            return sub_policy.decide(observations, rng, actions, Step { row: 0, remembers });
+            return sub_policy.decide(observations, rng, actions, MemoryUse { row: 0, remembers });
         }
         let observations = observations.chunks_exact(self.spec.observations.size());
         let rows = observations.zip(actions.chunks_exact_mut(self.spec.actions.size()));
@@ -191,7 +191,7 @@ impl Policy {
                     own_observation,
                     rng.as_deref_mut(),
                     own_action,
-                    Step { row, remembers },
+                    MemoryUse { row, remembers },
                 )?;
             }
         }
