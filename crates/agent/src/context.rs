@@ -1,7 +1,5 @@
 use swingup_core::{Executor, Result, Update};
 
-use crate::Model;
-
 /// An update in progress: the run's step count, and the threads that it may use.
 ///
 /// An algorithm passes it on to its models, and says with [`join`](Self::join) and
@@ -75,13 +73,5 @@ impl<'a> From<Context<'a>> for Executor<'a> {
     #[inline]
     fn from(context: Context<'a>) -> Self {
         context.executor
-    }
-}
-
-impl Model {
-    /// Takes one optimiser step down the [`loss`](Self::loss).
-    #[inline]
-    pub fn step(&mut self, cx: Context) -> Result<()> {
-        self.descend(cx.steps, cx)
     }
 }

@@ -24,7 +24,7 @@ impl Minibatches {
     }
 
     /// Makes `other` give the same minibatches as this one from now on.
-    pub(crate) fn lead(&self, other: &mut Option<Self>) {
+    pub(crate) fn copy_to(&self, other: &mut Option<Self>) {
         match other {
             Some(other) => {
                 (other.epochs, other.size, other.rng) = (self.epochs, self.size, self.rng.clone())

@@ -16,6 +16,8 @@ use swingup_core::{Archive, Error, Executor, Result, Schedule, State};
 use swingup_nn::candle_core;
 use swingup_nn::{Gradient, Input, Mlp, Mode, Network, Optimizer, Weights};
 
+use crate::Context;
+
 /// The rows of one pass of [`Model::predict_all`], whose activations fit the cache.
 const PREDICTION_ROWS: usize = 384;
 
@@ -143,6 +145,12 @@ impl Model {
     #[inline]
     pub fn descend<'a>(&mut self, steps: u64, executor: impl Into<Executor<'a>>) -> Result<()> {
         self.descend_at(self.learning_rate.at(steps), executor.into())
+    }
+
+    /// The same at the step count, and on the threads, of an update's context.
+    #[inline]
+    pub fn step(&mut self, cx: Context) -> Result<()> {
+        self.descend(cx.steps, cx)
     }
 
     fn descend_at(&mut self, rate: f32, executor: Executor) -> Result<()> {

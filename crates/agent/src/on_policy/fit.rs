@@ -1,15 +1,12 @@
-//! An on-policy update: evaluating a rollout, and fitting the networks to it.
-//!
-//! Every pass here uses the saved statistics of any batch normalisation, as the actors did.
+//! The second half of an on-policy update: fitting the networks to a rollout that they have
+//! evaluated. Its passes too use the saved statistics of any batch normalisation.
 
-use swingup_core::{Experience, Metrics, Result, gather};
+use swingup_core::{Experience, Metrics, Result};
 use swingup_nn::Input;
 
-use super::networks::{CentralView, Estimates, PolicyAndCritic, PolicyModel, ValueModel, Values};
-use super::sequences::{cut_into_sequences, states_in};
-use crate::{
-    BootstrapAt, Context, Loss, Minibatches, Model, PolicyRow, Readout, StateValues, Term,
-};
+use super::networks::{PolicyAndCritic, PolicyModel, ValueModel};
+use super::sequences::states_in;
+use crate::{Context, Loss, Minibatches, PolicyRow, Readout, Term};
 
 /// The statistics of an update.
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,104 +23,6 @@ pub struct Fit {
 }
 
 impl PolicyAndCritic {
-    /// Runs the policy and the critic on a rollout, ready for [`fit_once`](Self::fit_once).
-    pub fn evaluate(&mut self, rollout: &Experience, cx: Context) -> Result<StateValues<'_>> {
-        self.evaluate_with(rollout, false, cx)
-    }
-
-    /// The same, ready for [`fit_epochs`](Self::fit_epochs).
-    pub fn evaluate_for_epochs(
-        &mut self,
-        rollout: &Experience,
-        cx: Context,
-    ) -> Result<StateValues<'_>> {
-        self.evaluate_with(rollout, true, cx)
-    }
-
-    fn evaluate_with(
-        &mut self,
-        rollout: &Experience,
-        for_epochs: bool,
-        cx: Context,
-    ) -> Result<StateValues<'_>> {
-        let Self { actor, critic, scaler, inputs, central, parents, estimates, values, .. } = self;
-        scaler.encoder().encode_prefixes(rollout.observations(), rollout.rows(), inputs);
-        let (critic_encoder, critic_inputs) = match central {
-            Some(CentralView { scaler, inputs }) => {
-                scaler.encoder().encode(rollout.observations(), inputs);
-                (scaler.encoder(), &*inputs)
-            }
-            None => (scaler.encoder(), &*inputs),
-        };
-        self.sequence_length
-            .iter()
-            .for_each(|&length| cut_into_sequences(rollout, length, parents));
-        let columns = self.state_columns;
-        let input =
-            |inputs, states| Input::new(inputs).in_sequences(parents, states_in(rollout, states));
-        let find_policies = |actor: &mut PolicyModel, cx| {
-            run(
-                &mut actor.model,
-                input(inputs, columns.policy),
-                for_epochs,
-                &mut actor.outputs,
-                cx,
-            )?;
-            actor.read_policies();
-            let log_prob = |row| actor.policies.row(row).log_prob(rollout.action(row));
-            actor.old_log_probs.clear();
-            actor
-                .old_log_probs
-                .extend((0..if for_epochs { rollout.rows() } else { 0 }).map(log_prob));
-            Ok(())
-        };
-        let bootstrap = |estimates: &mut Estimates, model: &mut Model, cx| {
-            let Estimates { bootstrap, target, next_states, .. } = estimates;
-            let (states, size) =
-                (states_in(rollout, columns.next), model.weights.architecture().state_size());
-            let has_values = *values != Values::None;
-            bootstrap.estimate(rollout, critic_encoder, BootstrapAt::Ends, |rows, inputs, next| {
-                gather(next_states, size, rows.iter().map(|row| &states[row * size..]));
-                let input = Input::new(inputs).in_sequences(&[], next_states);
-                let outputs = match target {
-                    _ if !has_values => return Ok(()),
-                    Some(target) => target.predict(input, cx)?,
-                    None => model.predict(input, cx)?,
-                };
-                let values = outputs.iter().step_by(outputs.len() / rows.len());
-                rows.iter().zip(values).for_each(|(&row, &value)| next[row] = value);
-                Ok(())
-            })
-        };
-        if let Some(critic) = critic {
-            let find_values = |cx| {
-                bootstrap(estimates, &mut critic.model, cx)?;
-                run(
-                    &mut critic.model,
-                    input(critic_inputs, columns.critic),
-                    for_epochs,
-                    &mut estimates.now,
-                    cx,
-                )
-            };
-            cx.join(|cx| find_policies(actor, cx), find_values)?;
-        } else {
-            bootstrap(estimates, &mut actor.model, cx)?;
-            find_policies(actor, cx)?;
-            let firsts = actor.outputs.iter().step_by(actor.outputs.len() / rollout.rows());
-            estimates.now.clear();
-            estimates
-                .now
-                .extend(firsts.map(|&first| if *values == Values::Shared { first } else { 0.0 }));
-        }
-        // In all other rows, the next observation is the observation of the following row.
-        let Estimates { now, bootstrap, .. } = estimates;
-        for (row, _) in rollout.links().enumerate().filter(|&(_, is_linked)| is_linked) {
-            bootstrap.next_values[row] = now[row + 1];
-        }
-        Ok(StateValues { now, next: &bootstrap.next_values, scaler })
-    }
-
     /// Takes one gradient step on the whole rollout, to maximise the mean of the policy's
     /// `objective` and minimise the mean `value_loss`. That is given a row and its predicted value.
     pub fn fit_once(
@@ -157,7 +56,9 @@ impl PolicyAndCritic {
         let input =
             |inputs, states| Input::new(inputs).in_sequences(parents, states_in(rollout, states));
         // Both networks go through the same minibatches, but neither waits for the other.
-        critic.iter_mut().for_each(|critic| minibatches.lead(&mut critic.minibatches));
+        if let Some(critic) = critic.as_mut() {
+            minibatches.copy_to(&mut critic.minibatches);
+        }
         let mut fit_policy = |cx| {
             actor.fit_epochs(
                 (rollout, input(inputs, columns.policy)),
@@ -186,7 +87,9 @@ impl PolicyAndCritic {
     /// Records the losses of a `fit` whose value loss had this weight, in the environment's units.
     pub fn report(&self, fit: &Fit, value_weight: f32, metrics: &mut Metrics) {
         metrics.record("policy_loss", fit.policy_loss);
-        fit.value_loss.iter().for_each(|loss| self.report_value_loss(loss / value_weight, metrics));
+        if let Some(loss) = fit.value_loss {
+            self.report_value_loss(loss / value_weight, metrics);
+        }
     }
 
     /// Records a squared error of scaled values in the environment's units.
@@ -197,13 +100,6 @@ impl PolicyAndCritic {
 }
 
 impl PolicyModel {
-    /// Finds the [`policies`](Self::policies) of encoded observations.
-    pub fn evaluate(&mut self, inputs: &[f32], cx: Context) -> Result<()> {
-        run(&mut self.model, Input::new(inputs), false, &mut self.outputs, cx)?;
-        self.read_policies();
-        Ok(())
-    }
-
     /// Sets the model's loss to minus the mean `objective` over the rollout that it has just
     /// evaluated, and gives that loss.
     pub fn set_objective(
@@ -212,18 +108,6 @@ impl PolicyModel {
         objective: impl Fn(PolicyRow) -> Term,
     ) -> f32 {
         self.set_loss(rollout, None, objective, |_, _| Loss::squared(0.0, 0.0)).policy_loss
-    }
-
-    /// The outputs of the model before those of the policy: a shared trunk's value.
-    fn shared_outputs(&self) -> usize {
-        self.model.weights.architecture().outputs - self.policies.head().outputs()
-    }
-
-    fn read_policies(&mut self) {
-        self.policies.set(&self.outputs, self.shared_outputs());
-        let rows = self.outputs.len() / self.model.weights.architecture().outputs;
-        let entropies = (0..rows).map(|row| self.policies.row(row).entropy());
-        self.mean_entropy = entropies.sum::<f32>() / rows as f32;
     }
 
     /// Sets the loss of the last pass, which was on a `minibatch` or else on the whole rollout.
@@ -314,21 +198,5 @@ impl ValueModel {
     fn step(&mut self, loss: impl Fn(usize, f32) -> Loss, cx: Context) -> Result<f32> {
         let mean = Readout::Single.regress(&mut self.model, &[], loss);
         self.model.step(cx).map(|()| mean)
-    }
-}
-
-/// Replaces `outputs` by those of a whole `input`. A single forward pass can be backpropagated
-/// afterwards. Where that is not needed, as before minibatch epochs, running independent rows
-/// `in_pieces` that fit the cache is faster.
-fn run(
-    model: &mut Model,
-    input: Input,
-    in_pieces: bool,
-    outputs: &mut Vec<f32>,
-    cx: Context,
-) -> Result<()> {
-    match in_pieces && input.parents.is_empty() {
-        true => model.predict_all(input.observations, outputs, cx),
-        false => model.predict(input, cx).map(|found| found.clone_into(outputs)),
     }
 }

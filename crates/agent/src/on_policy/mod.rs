@@ -1,5 +1,6 @@
 //! The loop of on-policy learning, and the networks that it trains.
 
+mod evaluate;
 mod fit;
 mod networks;
 mod sequences;
