@@ -128,7 +128,7 @@ pub struct SoftQActor {
     boltzmann: Option<Boltzmann>,
     /// For n-step returns with continuous actions: what finds the soft value of a state.
     critic: Option<(Actor, Integrator)>,
-    /// Each observation once for each particle, and as many flags, which no memory reads.
+    /// Each observation once for each particle, and as many unused episode-start flags.
     observations: Vec<f32>,
     starts: Vec<bool>,
     noise: Vec<f32>,

@@ -9,8 +9,8 @@ use crate::{
     Context, Loss, Model, Readout, Target, TargetDistributions, TargetSettings, distribution_slopes,
 };
 
-/// The least share of a value that a step is taken to discount, so that a first value is finite.
-const LEAST_LOSS: f32 = 0.005;
+/// The least that 1 − γ is taken to be, so that the return r / (1 − γ) stays finite.
+const MIN_DECAY: f32 = 0.005;
 
 /// What a [`Critic`] is fitted to: a row of each slice for each sample.
 #[derive(Clone, Copy)]
@@ -131,8 +131,8 @@ impl Critic {
         }
         let outputs = if self.readout == Readout::Dueling { 1 } else { shape.outputs };
         let reward: f32 = windows.iter().map(|window| window.reward).sum();
-        let lost: f32 = windows.iter().map(|window| (1.0 - window.discount).max(LEAST_LOSS)).sum();
-        if reward < 0.0 && self.model.start_at(outputs, || 2.0 * reward / lost) {
+        let decay: f32 = windows.iter().map(|window| (1.0 - window.discount).max(MIN_DECAY)).sum();
+        if reward < 0.0 && self.model.start_at(outputs, || 2.0 * reward / decay) {
             self.target.reset(&self.model);
         }
     }

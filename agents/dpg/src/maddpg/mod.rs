@@ -211,9 +211,11 @@ impl OffPolicy for MaddpgLearner {
             |member| member.place,
             |member, cx| {
                 // Eqs. 7 and 8: its models of the others, if it has any, guess their next actions.
-                for (model, recent) in member.models.iter_mut().zip(self.recent.iter().cycle()) {
-                    model.fit(recent, cx)?;
-                    model.guess(joint.next_observations, cx)?;
+                if let Some(recent) = &self.recent {
+                    for model in &mut member.models {
+                        model.fit(recent, cx)?;
+                        model.guess(joint.next_observations, cx)?;
+                    }
                 }
                 // Eq. 6: its critic.
                 let windows = &batch.windows[member.columns.index * rows..][..rows];

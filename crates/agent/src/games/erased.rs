@@ -18,34 +18,34 @@ impl State for Box<dyn AnyLearner> {
     }
 }
 
-/// A [`Learner`]. Its methods have other names only so that calls are not ambiguous.
+/// A [`Learner`]. Its methods have a prefix only so that calls are not ambiguous.
 pub(super) trait AnyLearner: State + Send + Sync {
-    fn new_actor(&self, workers: Range<usize>) -> Box<dyn AnyActor>;
-    fn act_with(
+    fn dyn_actor(&self, workers: Range<usize>) -> Box<dyn AnyActor>;
+    fn dyn_act(
         &self,
         actor: &mut dyn Any,
         observed: Observed,
         steps: u64,
         actions: &mut [f32],
     ) -> Result<()>;
-    fn columns(&self) -> Vec<Column>;
-    fn record_with(&self, actor: &dyn Any, extras: &mut Extras);
-    fn takes_absent_steps(&self) -> bool;
-    fn rollout_steps(&self) -> usize;
-    fn warm_up_steps(&self) -> u64;
-    fn learn_from(&mut self, experience: &Experience, update: &mut Update) -> Result<u64>;
-    fn current_policy(&self) -> Result<Policy>;
-    fn take_over(&mut self, policy: &Policy) -> Result<()>;
-    fn another(&self) -> Option<Box<dyn AnyLearner>>;
-    fn catch_up(&mut self);
+    fn dyn_extra_columns(&self) -> Vec<Column>;
+    fn dyn_record(&self, actor: &dyn Any, extras: &mut Extras);
+    fn dyn_skips_absent_steps(&self) -> bool;
+    fn dyn_horizon(&self) -> usize;
+    fn dyn_warm_up(&self) -> u64;
+    fn dyn_learn(&mut self, experience: &Experience, update: &mut Update) -> Result<u64>;
+    fn dyn_policy(&self) -> Result<Policy>;
+    fn dyn_start_from(&mut self, policy: &Policy) -> Result<()>;
+    fn dyn_replica(&self) -> Option<Box<dyn AnyLearner>>;
+    fn dyn_refresh(&mut self);
 }
 
 impl<L: Learner<Policy = Policy> + 'static> AnyLearner for L {
-    fn new_actor(&self, workers: Range<usize>) -> Box<dyn AnyActor> {
+    fn dyn_actor(&self, workers: Range<usize>) -> Box<dyn AnyActor> {
         Box::new(self.actor(workers))
     }
 
-    fn act_with(
+    fn dyn_act(
         &self,
         actor: &mut dyn Any,
         observed: Observed,
@@ -56,45 +56,45 @@ impl<L: Learner<Policy = Policy> + 'static> AnyLearner for L {
         self.act(actor.downcast_mut().ok_or_else(foreign)?, observed, steps, actions)
     }
 
-    fn columns(&self) -> Vec<Column> {
+    fn dyn_extra_columns(&self) -> Vec<Column> {
         self.extra_columns()
     }
 
-    fn record_with(&self, actor: &dyn Any, extras: &mut Extras) {
+    fn dyn_record(&self, actor: &dyn Any, extras: &mut Extras) {
         if let Some(actor) = actor.downcast_ref() {
             self.record(actor, extras);
         }
     }
 
-    fn takes_absent_steps(&self) -> bool {
+    fn dyn_skips_absent_steps(&self) -> bool {
         self.skips_absent_steps()
     }
 
-    fn rollout_steps(&self) -> usize {
+    fn dyn_horizon(&self) -> usize {
         self.horizon()
     }
 
-    fn warm_up_steps(&self) -> u64 {
+    fn dyn_warm_up(&self) -> u64 {
         self.warm_up()
     }
 
-    fn learn_from(&mut self, experience: &Experience, update: &mut Update) -> Result<u64> {
+    fn dyn_learn(&mut self, experience: &Experience, update: &mut Update) -> Result<u64> {
         self.learn(experience, update)
     }
 
-    fn current_policy(&self) -> Result<Policy> {
+    fn dyn_policy(&self) -> Result<Policy> {
         self.policy()
     }
 
-    fn take_over(&mut self, policy: &Policy) -> Result<()> {
+    fn dyn_start_from(&mut self, policy: &Policy) -> Result<()> {
         self.start_from(policy)
     }
 
-    fn another(&self) -> Option<Box<dyn AnyLearner>> {
+    fn dyn_replica(&self) -> Option<Box<dyn AnyLearner>> {
         Some(Box::new(self.replica()?))
     }
 
-    fn catch_up(&mut self) {
+    fn dyn_refresh(&mut self) {
         self.refresh();
     }
 }

@@ -56,7 +56,7 @@ impl Learner for Independent {
 
     fn actor(&self, workers: Range<usize>) -> IndependentActor {
         let actor = |TeamLearner { team, learner, .. }: &_| {
-            learner.new_actor(team.workers(workers.clone()))
+            learner.dyn_actor(team.workers(workers.clone()))
         };
         let (observations, starts, actions) = Default::default();
         let actors = self.members.iter().map(actor).collect();
@@ -79,28 +79,28 @@ impl Learner for Independent {
                 observed.starts.iter().flat_map(|&own| team.agents.iter().map(move |_| own)),
             );
             actions.resize(starts.len() * team.players[0].actions.len(), 0.0);
-            learner.act_with(&mut **actor, Observed { observations, starts }, steps, actions)?;
+            learner.dyn_act(&mut **actor, Observed { observations, starts }, steps, actions)?;
             team.place_actions(actions, rows, joint_actions);
         }
         Ok(())
     }
 
     fn extra_columns(&self) -> Vec<Column> {
-        self.members[0].learner.columns()
+        self.members[0].learner.dyn_extra_columns()
     }
 
     fn record(&self, joint_actor: &IndependentActor, extras: &mut Extras) {
         for (member, actor) in self.members.iter().zip(&joint_actor.actors) {
-            member.learner.record_with(&**actor, &mut extras.of_agents(&member.team.agents));
+            member.learner.dyn_record(&**actor, &mut extras.of_agents(&member.team.agents));
         }
     }
 
     fn horizon(&self) -> usize {
-        self.members[0].learner.rollout_steps()
+        self.members[0].learner.dyn_horizon()
     }
 
     fn warm_up(&self) -> u64 {
-        self.members[0].learner.warm_up_steps()
+        self.members[0].learner.dyn_warm_up()
     }
 
     fn learn(&mut self, game: &Experience, update: &mut Update) -> Result<u64> {
@@ -121,7 +121,7 @@ impl Learner for Independent {
 
     fn replica(&self) -> Option<Self> {
         let replica = |member: &TeamLearner| {
-            Some(TeamLearner::new(member.team.clone(), member.learner.another()?))
+            Some(TeamLearner::new(member.team.clone(), member.learner.dyn_replica()?))
         };
         Some(Self {
             spec: self.spec.clone(),
@@ -130,6 +130,6 @@ impl Learner for Independent {
     }
 
     fn refresh(&mut self) {
-        self.members.iter_mut().for_each(|member| member.learner.catch_up());
+        self.members.iter_mut().for_each(|member| member.learner.dyn_refresh());
     }
 }

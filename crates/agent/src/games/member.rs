@@ -52,18 +52,19 @@ impl TeamLearner {
         fill: impl FnOnce(&Team, &mut Experience),
     ) -> Result<()> {
         let Self { team, learner, metrics, .. } = self;
-        let blank = |()| Experience::for_team(team, game.workers(), horizon, learner.columns());
+        let blank =
+            |()| Experience::for_team(team, game.workers(), horizon, learner.dyn_extra_columns());
         let [own, played] = self.rollouts.get_or_insert_with(|| [(); 2].map(blank));
         fill(team, own);
         let is_whole =
-            learner.takes_absent_steps() || (0..own.rows()).all(|row| own.is_played(row));
+            learner.dyn_skips_absent_steps() || (0..own.rows()).all(|row| own.is_played(row));
         if !is_whole {
             played.copy_played(own);
         }
         let rollout = if is_whole { own } else { played };
         if rollout.rows() > 0 {
             let mut update = Update { steps: cx.steps, executor: cx.into(), metrics };
-            self.updates += learner.learn_from(rollout, &mut update)?;
+            self.updates += learner.dyn_learn(rollout, &mut update)?;
         }
         Ok(())
     }
@@ -76,7 +77,7 @@ impl TeamLearner {
 
     /// Starts from the policy that a game's `policy` has for the team's first agent.
     pub fn start_from(&mut self, policy: &Policy) -> Result<()> {
-        self.learner.take_over(&policy.member(&self.team.players[0].name)?)
+        self.learner.dyn_start_from(&policy.member(&self.team.players[0].name)?)
     }
 }
 
@@ -86,7 +87,7 @@ pub(super) fn joint_policy<'a>(
     teams: impl Iterator<Item = (&'a Team, &'a dyn AnyLearner)>,
 ) -> Result<Policy> {
     let parts = |(team, learner): (_, &dyn AnyLearner)| {
-        Ok((team, vec![learner.current_policy()?.parts()?.clone()]))
+        Ok((team, vec![learner.dyn_policy()?.parts()?.clone()]))
     };
     Policy::sharing(game.clone(), teams.map(parts).collect::<Result<Vec<_>>>()?)
 }

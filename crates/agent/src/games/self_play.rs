@@ -31,8 +31,8 @@ const BACKLOG: usize = 2;
 pub struct SelfPlay {
     task: Task,
     settings: SelfPlaySettings,
-    sides: Vec<Side>,
-    /// For each seat, its side and its place in that team.
+    teams: Vec<SelfPlayTeam>,
+    /// For each seat, the index of its team and its place in that team.
     seats: Vec<(usize, usize)>,
     /// For each worker, the return so far of the seat that plays against the pool.
     returns: Vec<f32>,
@@ -42,17 +42,17 @@ pub struct SelfPlay {
     added_at: u64,
 }
 
-state!(SelfPlay: sides, returns, added_at);
+state!(SelfPlay: teams as "sides", returns, added_at);
 
-/// The seats that one learner plays.
-struct Side {
+/// The seats that one learner plays, with its past policies.
+struct SelfPlayTeam {
     member: TeamLearner,
     pool: Pool,
     /// For each of that learner's workers, which are the seats of every copy.
     steps: Vec<SeatSteps>,
 }
 
-impl State for Side {
+impl State for SelfPlayTeam {
     fn visit(&mut self, archive: &mut Archive) -> Result<()> {
         archive.field("learner", &mut self.member)?;
         archive.field("pool", &mut self.pool)?;
@@ -63,7 +63,7 @@ impl State for Side {
     }
 }
 
-impl Side {
+impl SelfPlayTeam {
     /// Turns a rollout of moves into the steps of its seats, and learns from those.
     fn learn(&mut self, game: &Experience, roles: usize, cx: Context) -> Result<()> {
         let Self { member, steps, .. } = self;
@@ -77,7 +77,7 @@ impl Side {
         }
         let learner = &member.learner;
         let horizon =
-            if learner.takes_absent_steps() { learner.rollout_steps() } else { moves + 1 };
+            if learner.dyn_skips_absent_steps() { learner.dyn_horizon() } else { moves + 1 };
         let mut backlog = 0;
         while steps.iter().any(|steps| steps.complete() > backlog) {
             member.learn((game, horizon), cx, |_, rollout| {
@@ -109,7 +109,7 @@ impl SelfPlay {
         let build = || TeamLearner::all(algorithm, task, network);
         let members = build()?;
         // A seat's step spans rollouts, which an asynchronous run gives to different threads.
-        if members[0].learner.another().is_some() {
+        if members[0].learner.dyn_replica().is_some() {
             return Err(unsupported);
         }
         Self::with(task, settings, members, &build)
@@ -128,23 +128,22 @@ impl SelfPlay {
             blanks.iter_mut().zip(built).for_each(|(all, new)| all.push(new.learner));
         }
         let mut seats = vec![(0, 0); task.spec.agents()];
-        let mut sides = Vec::new();
+        let mut teams = Vec::new();
         for (mut member, blanks) in members.into_iter().zip(blanks) {
             let TeamLearner { team, learner, .. } = &mut member;
-            team.agents
-                .iter()
-                .enumerate()
-                .for_each(|(place, &seat)| seats[seat] = (sides.len(), place));
-            let capacity = (seats.len() + BACKLOG).saturating_mul(learner.rollout_steps()) + 1;
-            let steps = |_| SeatSteps::new(team, capacity, learner.columns());
+            for (place, &seat) in team.agents.iter().enumerate() {
+                seats[seat] = (teams.len(), place);
+            }
+            let capacity = (seats.len() + BACKLOG).saturating_mul(learner.dyn_horizon()) + 1;
+            let steps = |_| SeatSteps::new(team, capacity, learner.dyn_extra_columns());
             let steps = team.workers(0..task.workers).map(steps).collect();
-            sides.push(Side { pool: Pool::new(learner, blanks)?, steps, member });
+            teams.push(SelfPlayTeam { pool: Pool::new(learner, blanks)?, steps, member });
         }
         let name = |name| Metrics::name(&format!("{name}_return_against_pool"));
         Ok(Self {
             task: task.clone(),
             settings: settings.clone(),
-            sides,
+            teams,
             seats,
             returns: vec![0.0; task.workers],
             return_names: task.spec.players().map(|player| name(player.name)).collect(),
@@ -153,13 +152,13 @@ impl SelfPlay {
     }
 
     /// Draws who plays a new episode.
-    fn start_episode(&self, table: &mut Table) {
-        table.is_new.fill(true);
-        table.roles.fill(AGAINST_ITSELF);
-        if table.rng.chance(self.settings.pool_share) {
-            table.opponent = table.rng.below(self.sides[0].pool.len());
-            table.roles.fill(OPPONENT);
-            table.roles[table.rng.below(self.seats.len())] = AGAINST_POOL;
+    fn start_episode(&self, matchup: &mut Matchup) {
+        matchup.is_new.fill(true);
+        matchup.roles.fill(AGAINST_ITSELF);
+        if matchup.rng.chance(self.settings.pool_share) {
+            matchup.opponent = matchup.rng.below(self.teams[0].pool.len());
+            matchup.roles.fill(OPPONENT);
+            matchup.roles[matchup.rng.below(self.seats.len())] = AGAINST_POOL;
         }
     }
 
@@ -178,7 +177,7 @@ impl SelfPlay {
 }
 
 /// The players at one copy of the game.
-struct Table {
+struct Matchup {
     /// One for each seat, so that each has its own memory. It serves whoever plays there.
     actors: Vec<Box<dyn AnyActor>>,
     roles: Vec<f32>,
@@ -191,7 +190,7 @@ struct Table {
     rng: Rng,
 }
 
-impl State for Table {
+impl State for Matchup {
     fn visit(&mut self, archive: &mut Archive) -> Result<()> {
         archive.within("seats", |archive| {
             self.actors.iter_mut().try_for_each(|actor| actor.visit(archive))
@@ -205,25 +204,25 @@ impl State for Table {
 
 /// What a batch of workers needs to act for [`SelfPlay`].
 pub struct SelfPlayActor {
-    tables: Vec<Table>,
+    matchups: Vec<Matchup>,
     /// The index of each seat.
     seats: Vec<usize>,
 }
 
-state!(SelfPlayActor: tables);
+state!(SelfPlayActor: matchups as "tables");
 
 impl Learner for SelfPlay {
     type Actor = SelfPlayActor;
     type Policy = Policy;
 
     fn actor(&self, workers: Range<usize>) -> SelfPlayActor {
-        let table = |(copy, rng): (usize, Rng)| {
-            let actor = |&(side, place): &(usize, usize)| {
-                let TeamLearner { team, learner, .. } = &self.sides[side].member;
+        let matchup = |(copy, rng): (usize, Rng)| {
+            let actor = |&(index, place): &(usize, usize)| {
+                let TeamLearner { team, learner, .. } = &self.teams[index].member;
                 let worker = team.workers(copy..copy + 1).start + place;
-                learner.new_actor(worker..worker + 1)
+                learner.dyn_actor(worker..worker + 1)
             };
-            Table {
+            Matchup {
                 actors: self.seats.iter().map(actor).collect(),
                 roles: vec![AGAINST_ITSELF; self.seats.len()],
                 is_new: vec![true; self.seats.len()],
@@ -233,8 +232,8 @@ impl Learner for SelfPlay {
             }
         };
         let rngs = self.task.stream("opponents").rngs(workers.clone());
-        let tables = workers.zip(rngs).map(table).collect();
-        SelfPlayActor { tables, seats: (0..self.seats.len()).collect() }
+        let matchups = workers.zip(rngs).map(matchup).collect();
+        SelfPlayActor { matchups, seats: (0..self.seats.len()).collect() }
     }
 
     fn act(
@@ -244,84 +243,87 @@ impl Learner for SelfPlay {
         steps: u64,
         actions: &mut [f32],
     ) -> Result<()> {
-        let rows = actor.tables.len();
+        let rows = actor.matchups.len();
         let observations = observed.observations.chunks_exact(observed.observations.len() / rows);
         let joint = observations.zip(actions.chunks_exact_mut(actions.len() / rows));
-        for ((table, &starts), (observation, action)) in
-            actor.tables.iter_mut().zip(observed.starts).zip(joint)
+        for ((matchup, &starts), (observation, action)) in
+            actor.matchups.iter_mut().zip(observed.starts).zip(joint)
         {
             if starts {
-                self.start_episode(table);
+                self.start_episode(matchup);
             }
             let seat = self.task.spec.mover(observation).unwrap_or(0);
-            let (side, place) = self.seats[seat];
-            let Side { member, pool, .. } = &self.sides[side];
+            let (index, place) = self.seats[seat];
+            let SelfPlayTeam { member, pool, .. } = &self.teams[index];
             let (player, is_opponent) =
-                (&member.team.players[place], table.roles[seat] == OPPONENT);
+                (&member.team.players[place], matchup.roles[seat] == OPPONENT);
             action.fill(0.0);
             let (observations, action) =
                 (&observation[player.observations.clone()], &mut action[player.actions.clone()]);
-            let own = Observed { observations, starts: &[std::mem::take(&mut table.is_new[seat])] };
-            let learner = if is_opponent { pool.get(table.opponent) } else { &*member.learner };
-            learner.act_with(&mut *table.actors[seat], own, steps, action)?;
-            if is_opponent && table.rng.chance(self.settings.random_moves) {
-                player.spec.sample_action(observations, &mut table.rng, action);
+            let own =
+                Observed { observations, starts: &[std::mem::take(&mut matchup.is_new[seat])] };
+            let learner = if is_opponent { pool.get(matchup.opponent) } else { &*member.learner };
+            learner.dyn_act(&mut *matchup.actors[seat], own, steps, action)?;
+            if is_opponent && matchup.rng.chance(self.settings.random_moves) {
+                player.spec.sample_action(observations, &mut matchup.rng, action);
             }
-            table.mover = seat;
+            matchup.mover = seat;
         }
         Ok(())
     }
 
     fn extra_columns(&self) -> Vec<Column> {
-        [self.sides[0].member.learner.columns(), vec![ROLES]].concat()
+        [self.teams[0].member.learner.dyn_extra_columns(), vec![ROLES]].concat()
     }
 
     fn record(&self, actor: &SelfPlayActor, extras: &mut Extras) {
-        for (copy, &Table { ref actors, ref roles, mover, .. }) in actor.tables.iter().enumerate() {
+        for (copy, &Matchup { ref actors, ref roles, mover, .. }) in
+            actor.matchups.iter().enumerate()
+        {
             let mut extras = extras.of_copy(copy);
             extras.of_agents(&actor.seats).set(ROLES, roles);
-            let learner = &self.sides[self.seats[mover].0].member.learner;
-            learner.record_with(&*actors[mover], &mut extras.of_agents(&[mover]));
+            let learner = &self.teams[self.seats[mover].0].member.learner;
+            learner.dyn_record(&*actors[mover], &mut extras.of_agents(&[mover]));
         }
     }
 
     /// So many moves give each seat about one rollout of its algorithm.
     fn horizon(&self) -> usize {
-        self.sides[0].member.learner.rollout_steps().saturating_mul(self.seats.len())
+        self.teams[0].member.learner.dyn_horizon().saturating_mul(self.seats.len())
     }
 
     fn warm_up(&self) -> u64 {
-        self.sides[0].member.learner.warm_up_steps()
+        self.teams[0].member.learner.dyn_warm_up()
     }
 
     fn learn(&mut self, game: &Experience, update: &mut Update) -> Result<u64> {
         let foreign = || Error::Invalid("the rollout is another algorithm's".into());
         let roles = game.table().find(ROLES).ok_or_else(foreign)?;
         self.record_returns(game, roles, update.metrics);
-        Context::of(update).each(&mut self.sides, |side, cx| side.learn(game, roles, cx))?;
+        Context::of(update).each(&mut self.teams, |team, cx| team.learn(game, roles, cx))?;
         if update.steps.saturating_sub(self.added_at) >= self.settings.every {
             self.added_at = update.steps;
-            self.sides.iter_mut().try_for_each(|side| side.pool.add(&mut side.member.learner))?;
+            self.teams.iter_mut().try_for_each(|team| team.pool.add(&mut team.member.learner))?;
         }
-        Ok(self.sides.iter_mut().fold(0, |most, side| side.member.report(update.metrics).max(most)))
+        Ok(self.teams.iter_mut().fold(0, |most, team| team.member.report(update.metrics).max(most)))
     }
 
     fn policy(&self) -> Result<Policy> {
-        let teams = self.sides.iter().map(|side| (&side.member.team, &*side.member.learner));
+        let teams = self.teams.iter().map(|team| (&team.member.team, &*team.member.learner));
         joint_policy(&self.task.spec, teams)
     }
 
     fn earlier_policies(&self) -> Result<Vec<Policy>> {
         let policy = |place| {
-            let teams = self.sides.iter().map(|side| (&side.member.team, side.pool.get(place)));
+            let teams = self.teams.iter().map(|team| (&team.member.team, team.pool.get(place)));
             joint_policy(&self.task.spec, teams)
         };
-        (0..self.sides[0].pool.len()).map(policy).collect()
+        (0..self.teams[0].pool.len()).map(policy).collect()
     }
 
     fn start_from(&mut self, policy: &Policy) -> Result<()> {
         policy.check_fits(&self.task.spec)?;
-        self.sides.iter_mut().try_for_each(|Side { member, pool, .. }| {
+        self.teams.iter_mut().try_for_each(|SelfPlayTeam { member, pool, .. }| {
             member.start_from(policy)?;
             pool.restart(&mut member.learner)
         })
