@@ -14,7 +14,10 @@ use crate::{Ddpg, NoiseSettings};
 algorithm_settings! {
     /// Deterministic policy gradient, with no replay and no target networks.
     pub struct Dpg {
-        use { gamma, learning_rate = 1e-4.into(), critic_learning_rate, reward_scale, rollout, optimizer, }
+        use {
+            gamma, learning_rate = 1e-4.into(), critic_learning_rate, reward_scale, rollout,
+            optimizer,
+        } for Ddpg;
         /// The exploration noise.
         noise: NoiseSettings = NoiseSettings { deviation: 0.3.into(), ..NoiseSettings::default() },
     }
@@ -30,16 +33,10 @@ impl Algorithm for Dpg {
 
     fn build(&self, task: &Task, network: &NetworkSettings) -> Result<Self::Learner> {
         let settings = Ddpg {
-            gamma: self.gamma,
-            learning_rate: self.learning_rate,
-            critic_learning_rate: self.critic_learning_rate,
-            reward_scale: self.reward_scale,
-            rollout: self.rollout,
             noise: self.noise.clone(),
-            optimizer: self.optimizer.clone(),
             // A target that is copied after every update is the network itself.
             target: TargetSettings { tau: 1.0, every: 0 },
-            ..Ddpg::default()
+            ..Ddpg::from(self)
         };
         settings.without_replay(Self::NAME, task, network)
     }

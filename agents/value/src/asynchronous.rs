@@ -167,10 +167,7 @@ impl Learner for AsyncLearner {
 
     fn learn(&mut self, rollout: &Experience, update: &mut Update) -> Result<u64> {
         let cx = Context::of(update);
-        if let Some(factor) = self.scaler.observe(rollout) {
-            self.q.rescale_values(factor);
-        }
-        self.scaler.refresh();
+        q_network::rescale(&mut self.q, &mut self.scaler, rollout);
 
         // Apply the gradient of (y − Q(s, a; θ))² to the global network.
         self.find_returns(rollout, cx)?;

@@ -136,10 +136,7 @@ impl Learner for PqnLearner {
 
     fn learn(&mut self, rollout: &Experience, update: &mut Update) -> Result<u64> {
         let cx = Context::of(update);
-        if let Some(factor) = self.scaler.observe(rollout) {
-            self.q.rescale_values(factor);
-        }
-        self.scaler.refresh();
+        q_network::rescale(&mut self.q, &mut self.scaler, rollout);
 
         self.find_returns(rollout, cx)?;
         let steps = self.fit(rollout, cx)?;

@@ -1,7 +1,7 @@
 //! The Q-network of DQN, PQN and the asynchronous methods: a critic that is also the policy.
 
 use swingup_agent::{Actor, Critic, ModelBuilder, Readout, TargetSettings};
-use swingup_core::{Encoder, EnvSpec, Observed, Result, Scaler, Schedule};
+use swingup_core::{Encoder, EnvSpec, Experience, Observed, Result, Scaler, Schedule};
 use swingup_nn::{Decision, Policy, PolicyParts, Valuation, ValueDistribution};
 
 use crate::epsilon_greedy;
@@ -40,6 +40,14 @@ pub(crate) fn act(
         *action = epsilon_greedy::draw(q.readout.scores(outputs), epsilon(worker), rng) as f32;
     }
     Ok(())
+}
+
+/// Adds a rollout to the scaling, and keeps the values that `q` has learned in its units.
+pub(crate) fn rescale(q: &mut Critic, scaler: &mut Scaler, rollout: &Experience) {
+    if let Some(factor) = scaler.observe(rollout) {
+        q.rescale_values(factor);
+    }
+    scaler.refresh();
 }
 
 /// The greedy policy.

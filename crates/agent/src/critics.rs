@@ -43,8 +43,7 @@ impl Critics {
         cx.each(&mut self.members, |critic, cx| critic.target.predict(input, cx).map(drop))?;
         self.members[0].target.outputs().clone_into(lowest);
         for other in &self.members[1..] {
-            let pairs = lowest.iter_mut().zip(other.target.outputs());
-            pairs.for_each(|(lowest, value)| *lowest = lowest.min(*value));
+            keep_lower(lowest, other.target.outputs());
         }
         Ok(())
     }
@@ -72,8 +71,7 @@ impl Critics {
                     *slope = std::hint::select_unpredictable(value < lowest, theirs, *slope);
                 }
             }
-            let pairs = lowest.iter_mut().zip(other.values());
-            pairs.for_each(|(lowest, value)| *lowest = lowest.min(*value));
+            keep_lower(lowest, other.values());
         }
     }
 
@@ -112,6 +110,11 @@ impl Critics {
         let mut pairs = self.members.iter_mut().zip(trained.iter().cycle());
         pairs.try_for_each(|(critic, weights)| critic.start_from(weights))
     }
+}
+
+/// Lowers each of `lowest` to its counterpart in `values`, where that is lower.
+fn keep_lower(lowest: &mut [f32], values: &[f32]) {
+    lowest.iter_mut().zip(values).for_each(|(lowest, value)| *lowest = lowest.min(*value));
 }
 
 #[cfg(test)]

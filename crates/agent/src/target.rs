@@ -1,4 +1,4 @@
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use swingup_core::settings::Allowed;
 use swingup_core::{Archive, Executor, Result, State, settings, state};
@@ -24,6 +24,14 @@ struct Shared {
 }
 
 state!(Shared: weights, periods);
+
+fn read(shared: &RwLock<Shared>) -> RwLockReadGuard<'_, Shared> {
+    shared.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn write(shared: &RwLock<Shared>) -> RwLockWriteGuard<'_, Shared> {
+    shared.write().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// A target network: a slowly changing copy of a model, to compute TD targets with.
 pub struct Target {
@@ -55,7 +63,7 @@ impl Target {
         input: Input,
         executor: impl Into<Executor<'a>>,
     ) -> Result<&[f32]> {
-        let shared = self.shared.read().unwrap_or_else(PoisonError::into_inner);
+        let shared = read(&self.shared);
         self.network.forward(&shared.weights, input, Mode::Predict, executor.into())
     }
 
@@ -77,10 +85,10 @@ impl Target {
         let periods = steps.checked_div(every);
         let is_due = |shared: &Shared| periods.is_none_or(|periods| periods > shared.periods);
         // Looking first spares the other threads a wait for the write lock.
-        if !is_due(&self.shared.read().unwrap_or_else(PoisonError::into_inner)) {
+        if !is_due(&read(&self.shared)) {
             return;
         }
-        let mut shared = self.shared.write().unwrap_or_else(PoisonError::into_inner);
+        let mut shared = write(&self.shared);
         if is_due(&shared) {
             let passed = periods.map_or(1, |periods| periods - shared.periods);
             let tau = if passed == 1 { tau } else { 1.0 - (1.0 - tau).powf(passed as f32) };
@@ -91,21 +99,19 @@ impl Target {
 
     /// See [`Model::rescale_outputs`].
     pub fn rescale_outputs(&mut self, outputs: usize, factor: f32) {
-        let mut shared = self.shared.write().unwrap_or_else(PoisonError::into_inner);
-        shared.weights.rescale_outputs(outputs, factor);
+        write(&self.shared).weights.rescale_outputs(outputs, factor);
     }
 
     /// Becomes a copy of `model` again, and so do its replicas.
     pub fn reset(&mut self, model: &Model) {
-        let mut shared = self.shared.write().unwrap_or_else(PoisonError::into_inner);
-        shared.weights.copy_from_slice(model.mean_weights());
+        write(&self.shared).weights.copy_from_slice(model.mean_weights());
     }
 }
 
 /// A clone has weights of its own; see [`replica`](Target::replica) for one that shares them.
 impl Clone for Target {
     fn clone(&self) -> Self {
-        let own = self.shared.read().unwrap_or_else(PoisonError::into_inner).clone();
+        let own = read(&self.shared).clone();
         Self { shared: Arc::new(RwLock::new(own)), ..self.replica() }
     }
 }
@@ -115,7 +121,7 @@ impl State for Target {
         if archive.is_snapshot() {
             return Ok(());
         }
-        self.shared.write().unwrap_or_else(PoisonError::into_inner).visit(archive)
+        write(&self.shared).visit(archive)
     }
 }
 

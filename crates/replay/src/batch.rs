@@ -62,6 +62,12 @@ impl Batch {
         self.parents.is_empty() || self.weights[row] > 0.0
     }
 
+    /// Whether hindsight replay has given a row another goal.
+    #[inline]
+    pub(crate) fn has_new_goal(&self, row: usize) -> bool {
+        self.new_goals.get(row).is_some_and(Option::is_some)
+    }
+
     /// The most steps in a row's window, which stops at the step that achieved a new goal.
     #[inline]
     pub(crate) fn window_limit(&self, row: usize, n_steps: usize) -> usize {

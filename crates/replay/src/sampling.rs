@@ -68,7 +68,7 @@ pub(crate) fn relabel(ring: &Ring, n_steps: usize, scaler: &Scaler, batch: &mut 
     let mut outcomes = batch.relabelled.outcomes.iter().copied();
     for agent in 0..agents {
         for (row, &first) in batch.slots.iter().enumerate() {
-            let has_new_goal = batch.new_goals.get(row).is_some_and(Option::is_some);
+            let has_new_goal = batch.has_new_goal(row);
             let (mut window, mut last) = (Window::EMPTY, first);
             ring.walk(first, batch.window_limit(row, n_steps), |slot| {
                 let outcome = has_new_goal.then(|| outcomes.next()).flatten();
@@ -89,7 +89,7 @@ pub(crate) fn relabel(ring: &Ring, n_steps: usize, scaler: &Scaler, batch: &mut 
         for (row, &first) in batch.slots.iter().enumerate() {
             let mut entropies = Window::EMPTY;
             // The policy that acted had another goal, so its entropy says nothing under a new one.
-            let has_new_goal = batch.new_goals.get(row).is_some_and(Option::is_some);
+            let has_new_goal = batch.has_new_goal(row);
             ring.walk(first, if has_new_goal { 1 } else { n_steps }, |slot| {
                 // An action's value leaves out the entropy of that action itself.
                 let entropy = if slot == first { 0.0 } else { -steps.row(log_probs, slot)[agent] };

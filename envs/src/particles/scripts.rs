@@ -15,6 +15,12 @@ fn best_action(body: &Body, steps: usize, cost: impl Fn(Vector) -> f64) -> usize
     costs.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(action, _)| action)
 }
 
+/// The distance from `place` to the nearest of `bodies`, once those have glided on.
+fn coming_gap<'a>(place: Vector, bodies: impl IntoIterator<Item = &'a Body>) -> f64 {
+    let gaps = bodies.into_iter().map(|body| (body.foresee(0, BRAKING) - place).length());
+    gaps.fold(f64::INFINITY, f64::min)
+}
+
 /// Goes straight to `landmark`, and stops there.
 pub fn reach(body: &Body, landmark: &Body) -> usize {
     best_action(body, BRAKING, |place| (landmark.position - place).length())
@@ -22,11 +28,7 @@ pub fn reach(body: &Body, landmark: &Body) -> usize {
 
 /// The first agent goes to the landmark that any other is about to be nearest to.
 pub fn follow(world: &World) -> usize {
-    let gap = |landmark: &Body| {
-        let gaps =
-            world.others(0).map(|other| (other.foresee(0, BRAKING) - landmark.position).length());
-        gaps.fold(f64::INFINITY, f64::min)
-    };
+    let gap = |landmark: &Body| coming_gap(landmark.position, world.others(0));
     let nearest = world.landmarks.iter().min_by(|a, b| gap(a).total_cmp(&gap(b)));
     nearest.map_or(0, |landmark| reach(&world.agents[0], landmark))
 }
@@ -84,18 +86,18 @@ fn assign(size: usize, cost: impl Fn(usize, usize) -> f64) -> [usize; MOST + 1] 
 /// from obstacles and from the edge.
 pub fn tag(world: &World, agent: usize, predators: usize) -> usize {
     let (body, (hunters, prey)) = (&world.agents[agent], world.agents.split_at(predators));
-    let gap = |place: Vector, others: &[Body]| {
-        let gaps = others.iter().map(|other| (other.foresee(0, BRAKING) - place).length());
-        gaps.fold(f64::INFINITY, f64::min)
-    };
+
     best_action(body, BRAKING, |place| {
         let overlap = |obstacle: &Body| {
             (obstacle.radius + body.radius - (obstacle.position - place).length()).max(0.0)
         };
         let blocked: f64 = world.landmarks.iter().map(overlap).sum();
         let outside = (place.x.abs() - 0.9).max(0.0) + (place.y.abs() - 0.9).max(0.0);
-        blocked
-            + if agent < predators { gap(place, prey) } else { 3.0 * outside - gap(place, hunters) }
+        if agent < predators {
+            blocked + coming_gap(place, prey)
+        } else {
+            blocked + (3.0 * outside - coming_gap(place, hunters))
+        }
     })
 }
 
