@@ -5,7 +5,7 @@ use swingup::prelude::*;
 use swingup_contract::tools::{assert_near, assert_says, bytes, in_folder};
 use swingup_contract::{Case, Plan, Trial};
 
-use crate::suite::{SUITE, each};
+use crate::suite::{SUITE, each, is_neural};
 
 /// Writes the observation after `count` steps, in an episode that has this `coin`.
 type Observe = fn(u32, f32, &mut [f32]);
@@ -91,8 +91,7 @@ fn hit(action: f32, wanted: f32) -> f32 {
 fn a_shared_policy_learns_from_every_agent_and_is_saved_once() {
     let applies = |case: &Case| is_plain_learner(case) && !case.is_continuous;
     each(applies, |case| {
-        let is_table = !case.plan(CartPole::default).has("agent.optimizer");
-        let seen = if is_table { Space::discrete(2) } else { Space::unbounded(1) };
+        let seen = if is_neural(case) { Space::unbounded(1) } else { Space::discrete(2) };
         let game = Duet::new(
             (seen, case.actions()),
             1,

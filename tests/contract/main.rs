@@ -8,6 +8,7 @@ mod goals;
 mod learning;
 mod masks;
 mod memory;
+mod metrics;
 mod mixed_actions;
 mod pixels;
 mod runs;

@@ -1,12 +1,10 @@
 //! Action masks, in every algorithm that takes discrete actions.
 
-use std::ops::ControlFlow;
-
 use swingup::prelude::*;
-use swingup::runner::{Progress, RunOptions};
 use swingup_contract::tools::{assert_near, assert_says, on_threads};
 use swingup_contract::{Case, Trial};
 
+use crate::metrics::logged;
 use crate::scripted::scripted;
 use crate::suite::each;
 
@@ -129,13 +127,7 @@ fn sacs_temperature_stays_sane_when_few_actions_are_legal() {
     );
     let plan = crate::suite::SUITE.case("sac", false).plan(make);
     let plan = plan.set("steps = 4_000; agent.temperature_learning_rate = 0.01; log.every = 100");
-    let mut entropies = Vec::new();
-    let hook = |progress: &Progress| {
-        let logged = progress.metrics.iter().filter(|(name, _)| *name == "entropy");
-        entropies.extend(logged.map(|(_, value)| *value as f32));
-        ControlFlow::Continue(())
-    };
-    plan.run_with(RunOptions { hook: Some(Box::new(hook)), ..on_threads(1) }).unwrap();
+    let entropies = Vec::from_iter(logged(&plan, "entropy").into_iter().map(|x| x as f32));
     // The entropy swings about its target, which is half of the most that two options can have.
     let later = &entropies[entropies.len() / 2..];
     assert_near(later.iter().sum::<f32>() / later.len() as f32, 0.5 * 2f32.ln(), 0.05);

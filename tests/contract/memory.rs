@@ -1,13 +1,11 @@
 //! Recurrent networks.
 
-use std::ops::ControlFlow;
-
 use swingup::prelude::*;
-use swingup::runner::{Progress, RunOptions};
 use swingup::{Config, Registry};
 use swingup_contract::Case;
-use swingup_contract::tools::{assert_says, on_threads};
+use swingup_contract::tools::assert_says;
 
+use crate::metrics::logged;
 use crate::suite::each;
 
 /// A cue at the first step of twenty must be named at the last.
@@ -71,13 +69,7 @@ fn recurrent_ppo_starts_at_a_ratio_of_one() {
                  agent.learning_rate = 1e-12; agent.epochs = 1; agent.batch_size = 50; log.every = 1; \
                  network.normalize_observations = false",
             );
-            let mut divergences = Vec::new();
-            let hook = |progress: &Progress| {
-                let kl = progress.metrics.iter().filter(|(name, _)| *name == "kl");
-                divergences.extend(kl.map(|(_, value)| *value));
-                ControlFlow::Continue(())
-            };
-            plan.run_with(RunOptions { hook: Some(Box::new(hook)), ..on_threads(1) }).unwrap();
+            let divergences = logged(&plan, "kl");
             assert!(divergences.len() >= 3, "{divergences:?}");
             assert!(divergences.iter().all(|kl| kl.abs() < 2e-8), "{divergences:?}");
         },

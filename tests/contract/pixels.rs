@@ -6,7 +6,7 @@ use swingup::prelude::*;
 use swingup_contract::tools::{bytes, in_folder};
 use swingup_contract::{Case, Plan};
 
-use crate::suite::{each, uses_candle};
+use crate::suite::{each, is_neural, uses_candle};
 
 const IMAGE: Image = Image { frames: 2, height: 3, width: 5, channels: 1 };
 
@@ -66,10 +66,6 @@ fn plan(case: &Case) -> Plan {
         .prefer("agent.learning_rate = 1e-3; agent.critic_learning_rate = 1e-2")
 }
 
-fn sees(case: &Case) -> bool {
-    plan(case).has("agent.optimizer")
-}
-
 fn assert_learns(case: &Case, plan: Plan) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("policy");
@@ -91,14 +87,14 @@ fn assert_resumes(plan: &Plan) {
 #[test]
 fn convolutions_learn_where_the_spot_is() {
     each(
-        |case| sees(case) && !uses_candle(case),
+        |case| is_neural(case) && !uses_candle(case),
         |case| assert_learns(case, plan(case).set("steps = 1_500")),
     );
 }
 
 #[test]
 fn a_run_on_pixels_resumes_to_the_same_bits() {
-    each(sees, |case| assert_resumes(&plan(case)));
+    each(is_neural, |case| assert_resumes(&plan(case)));
 }
 
 #[test]
@@ -157,7 +153,7 @@ mod own_module {
     }
 
     fn is_plain(case: &Case) -> bool {
-        sees(case) && case.variant.is_empty()
+        is_neural(case) && case.variant.is_empty()
     }
 
     #[test]

@@ -32,6 +32,16 @@ struct Variant {
     game: Game,
 }
 
+impl Variant {
+    fn alone(algorithm: &'static str, settings: &'static str) -> Self {
+        Self { algorithm, settings, is_game: false, has_parts: false, game: Game::Pair }
+    }
+
+    fn playing(self, game: Game) -> Self {
+        Self { is_game: true, game, ..self }
+    }
+}
+
 struct Waiver {
     check: &'static str,
     reason: &'static str,
@@ -53,54 +63,33 @@ impl Suite {
     }
 
     /// Also checks an algorithm with `settings` that change how it works.
-    pub fn variant(mut self, algorithm: &'static str, settings: &'static str) -> Self {
-        self.variants.push(Variant {
-            algorithm,
-            settings,
-            is_game: false,
-            has_parts: false,
-            game: Game::Pair,
-        });
-        self
+    pub fn variant(self, algorithm: &'static str, settings: &'static str) -> Self {
+        self.with(Variant::alone(algorithm, settings))
     }
 
     /// Also checks an algorithm in a game, as independent learners if it is for single agents.
-    pub fn game(mut self, algorithm: &'static str, settings: &'static str) -> Self {
-        self.variants.push(Variant {
-            algorithm,
-            settings,
-            is_game: true,
-            has_parts: false,
-            game: Game::Pair,
-        });
-        self
+    pub fn game(self, algorithm: &'static str, settings: &'static str) -> Self {
+        self.with(Variant::alone(algorithm, settings).playing(Game::Pair))
     }
 
     /// Also checks an algorithm in a game of like agents, who have masks and may leave. With
     /// `agent.share_parameters = true` in `settings` they have one policy.
     pub fn team(self, algorithm: &'static str, settings: &'static str) -> Self {
-        self.party(algorithm, settings, Game::Team)
+        self.with(Variant::alone(algorithm, settings).playing(Game::Team))
     }
 
     /// Also checks an algorithm by self-play, where such agents take turns.
     pub fn turns(self, algorithm: &'static str, settings: &'static str) -> Self {
-        self.party(algorithm, settings, Game::Turns)
-    }
-
-    fn party(mut self, algorithm: &'static str, settings: &'static str, game: Game) -> Self {
-        self.variants.push(Variant { algorithm, settings, is_game: true, has_parts: false, game });
-        self
+        self.with(Variant::alone(algorithm, settings).playing(Game::Turns))
     }
 
     /// Also checks an algorithm, with these settings, on a task that [has parts](Case::has_parts).
-    pub fn parts(mut self, algorithm: &'static str, settings: &'static str) -> Self {
-        self.variants.push(Variant {
-            algorithm,
-            settings,
-            is_game: false,
-            has_parts: true,
-            game: Game::Pair,
-        });
+    pub fn parts(self, algorithm: &'static str, settings: &'static str) -> Self {
+        self.with(Variant { has_parts: true, ..Variant::alone(algorithm, settings) })
+    }
+
+    fn with(mut self, variant: Variant) -> Self {
+        self.variants.push(variant);
         self
     }
 

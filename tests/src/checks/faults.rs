@@ -43,7 +43,7 @@ pub fn a_dead_worker_is_named_with_its_cause(case: &Case) -> Verdict {
     assert_survives(case, 50, Fault::Panic, &words);
     // The others must not wait for it, nor train on without it.
     let endless = faulty(case, 50, Fault::Panic).set("steps = 1_000_000_000");
-    assert_says(endless.run_with(RunOptions { threads: 3, ..RunOptions::default() }), &words);
+    assert_says(endless.run_with(on_threads(3)), &words);
     Ok(())
 }
 
