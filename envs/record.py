@@ -14,8 +14,8 @@ import numpy as np
 FOLDER = Path(__file__).parent / "recordings"
 RANDOM_STATES = 12
 
-# States at each wall, speed limit and ending, in Gymnasium's order. Each is tried with the least
-# and the greatest action.
+# States at each wall, speed limit and termination, in Gymnasium's order. Each is tried with the
+# least and the greatest action.
 PENDULUM_EDGES = [[1.5, 7.9], [-1.5, -7.9], [3.1, 3], [-3.1, -3], [20, 1]]
 CARTPOLE_EDGES = [
     [2.39, 0.45, 0, 0],

@@ -93,7 +93,7 @@ def trial(env: Any, layout: Any, rng: Any) -> tuple[dict[str, Any], bool]:
 
 
 def record(env: Any, settings: dict[str, Any], rng: Any) -> str:
-    """The spaces, the limit, the mean and deviation of the first observation, and the trials."""
+    """The spaces, the limit, the first observation's moments, and the trials."""
     env.reset(seed=0)
     firsts = np.array([joint(env.reset()[0]) for _ in range(10_000)], dtype=float)
     header = {

@@ -16,7 +16,7 @@ TRIALS = int(sys.argv[1]) if sys.argv[1:] else 3
 STEPS = 3
 
 # Changes to the pose at rest, as {index in qpos and then qvel: value}, on either side of each
-# ending and past each clip.
+# termination and past each clip.
 EDGES: dict[str, list[dict[int, float]]] = {
     "HalfCheetah": [{1: 0.5, 2: 3.1, 12: 20}],
     "Hopper": [
@@ -41,7 +41,7 @@ EDGES: dict[str, list[dict[int, float]]] = {
 
 
 def trial(env: Any, state: Any, actions: Any) -> dict[str, Any]:
-    """From a reset to `state`: each step's reward and ending, and the last observation."""
+    """From a reset to `state`: each step's reward and termination, and the last observation."""
     env.reset()
     env.set_state(state[: env.model.nq], state[env.model.nq :])
     steps = []

@@ -33,6 +33,7 @@ fn the_value_loss_is_in_the_environments_units_and_needs_a_critic() {
     let plain = Reinforce { baseline: Baseline::None, ..Reinforce::default() };
     assert_eq!(first_value_loss(&plain, 1.0), None);
 }
+
 /// Acrobot has a reward of -1 for each step, which is worth -100 at the default discount.
 #[test]
 fn a_centred_critic_starts_at_what_the_first_rewards_imply() {
