@@ -14,6 +14,21 @@ pub(crate) fn repeat_rows(rows: &[f32], width: usize, times: usize, repeated: &m
     }
 }
 
+/// A sampler's input: each of `observations` once for each particle, with new noise in every row.
+fn particle_input<'a>(
+    sampler: &Model,
+    observations: &[f32],
+    particles: usize,
+    rng: &mut Rng,
+    (repeated, noise): (&'a mut Vec<f32>, &'a mut Vec<f32>),
+) -> Input<'a> {
+    let shape = sampler.weights.architecture();
+    repeat_rows(observations, shape.observations, particles, repeated);
+    noise.clear();
+    noise.resize_with(repeated.len() / shape.observations * shape.outputs, || rng.normal());
+    Input::with_actions(repeated, noise)
+}
+
 /// A network that turns an observation and normal noise into an action.
 ///
 /// Its particles follow only the local gradient, so they never return to a mode that all have left.
@@ -68,12 +83,9 @@ impl Sampler {
         rng: &mut Rng,
         cx: Context,
     ) -> Result<&[f32]> {
-        let shape = self.model.weights.architecture();
-        let (width, size) = (shape.observations, shape.outputs);
-        repeat_rows(observations, width, self.particles, repeated);
-        self.actions.clear();
-        self.actions.resize_with(repeated.len() / width * size, || rng.normal());
-        self.model.predict(Input::with_actions(repeated, &self.actions), cx)
+        let buffers = (repeated, &mut self.actions);
+        let input = particle_input(&self.model, observations, self.particles, rng, buffers);
+        self.model.predict(input, cx)
     }
 
     /// Moves the samples of each observation toward the density that `critic` implies (eqs. 13 and
@@ -85,12 +97,10 @@ impl Sampler {
         temperature: f32,
         cx: Context,
     ) -> Result<f32> {
-        let shape = self.model.weights.architecture();
-        let (width, size) = (shape.observations, shape.outputs);
-        repeat_rows(observations, width, self.particles, &mut self.observations);
-        self.actions.clear();
-        self.actions.resize_with(self.observations.len() / width * size, || self.rng.normal());
-        let input = Input::with_actions(&self.observations, &self.actions);
+        let size = self.model.weights.architecture().outputs;
+        let buffers = (&mut self.observations, &mut self.actions);
+        let input =
+            particle_input(&self.model, observations, self.particles, &mut self.rng, buffers);
         let particles = self.model.forward(input, cx)?;
         self.actions.copy_from_slice(particles);
         tanh(&mut self.actions);

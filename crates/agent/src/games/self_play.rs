@@ -309,13 +309,13 @@ impl Learner for SelfPlay {
     }
 
     fn policy(&self) -> Result<Policy> {
-        let teams = self.teams.iter().map(|team| (&team.member.team, &*team.member.learner));
+        let teams = self.teams.iter().map(|own| (&own.member.team, &*own.member.learner));
         joint_policy(&self.task.spec, teams)
     }
 
     fn earlier_policies(&self) -> Result<Vec<Policy>> {
         let policy = |place| {
-            let teams = self.teams.iter().map(|team| (&team.member.team, team.pool.get(place)));
+            let teams = self.teams.iter().map(|own| (&own.member.team, own.pool.get(place)));
             joint_policy(&self.task.spec, teams)
         };
         (0..self.teams[0].pool.len()).map(policy).collect()
