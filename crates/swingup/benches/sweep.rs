@@ -19,6 +19,8 @@ const INPUTS: [(usize, Activation); 4] = [
     (105, Activation::Tanh),
     (376, Activation::Relu),
 ];
+/// The algorithms that are timed on continuous actions.
+const CONTINUOUS: [&str; 7] = ["dpg", "ddpg", "td3", "d4pg", "sac", "tqc", "crossq"];
 
 /// Units of work in a second, and floating-point operations in a second.
 struct Speed(f64, f64);
@@ -68,11 +70,8 @@ fn main() -> Result<()> {
         .algorithm_names()
         .filter(|name| !["q-learning", "sarsa", "bc", "random", "idle"].contains(name))
     {
-        let env = if ["dpg", "ddpg", "td3", "sac"].contains(&algorithm) {
-            "pendulum"
-        } else {
-            "cartpole"
-        };
+        let is_continuous = CONTINUOUS.contains(&algorithm);
+        let env = if is_continuous { "pendulum" } else { "cartpole" };
         let time = |copies| cell(&|backend| time_run(&registry, algorithm, env, copies, backend));
         let cells = copies.iter().map(|&copies| {
             time(copies).map(|(rate, cell)| format!("{:.0}k/s, {cell}", rate / 1e3))
