@@ -13,10 +13,11 @@ use swingup_core::{Episode, Error, Executor, Learner, Metrics, Result, Update, c
 use swingup_nn::Policy;
 
 use crate::available_threads;
-use crate::group::{Group, TrainingState};
+use crate::group::Group;
 use crate::supervisor::Supervisor;
 use crate::thread_pool::pool;
 use crate::thread_tuner::ThreadTuner;
+use crate::training_state::TrainingState;
 
 /// How long no turn must begin before a spare thread takes one.
 const STALL: Duration = Duration::from_millis(2);

@@ -5,14 +5,12 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use swingup_core::{Error, Result, State, files, limits};
+use swingup_core::{Error, Result, State, files};
 use swingup_nn::Policy;
 
 use crate::best::Record;
 use crate::tensorboard::{Events, Tags};
-use crate::{FolderLock, Progress, Saved, Summary, checkpoint};
+use crate::{FolderLock, Progress, Saved, Summary, checkpoint, read_json, write_json};
 
 const CHECKPOINT: &str = "checkpoint.bin";
 const SUMMARY: &str = "summary.json";
@@ -223,21 +221,4 @@ fn is_for_a_run(path: &Path) -> io::Result<bool> {
             || (name == RunFolder::METRICS && entry.metadata().is_ok_and(|file| file.len() == 0))
     };
     Ok(fs::read_dir(path)?.flatten().all(|entry| has(LOCK) && is_early(&entry)))
-}
-
-/// Reads a small JSON file, if it exists.
-pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    if !path.exists() {
-        return Ok(None);
-    }
-    let value = serde_json::from_slice(&files::read(path, limits::SETTINGS_BYTES)?);
-    value.map(Some).map_err(io::Error::from).map_err(Error::in_file(path))
-}
-
-/// Replaces a JSON file atomically.
-pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    files::replace_lazily(path, |file| {
-        serde_json::to_writer_pretty(&mut *file, value).map_err(io::Error::from)?;
-        Ok(writeln!(file)?)
-    })
 }

@@ -5,7 +5,6 @@ use swingup_core::{
 };
 
 use crate::measures;
-use crate::snapshot::Snapshot;
 use crate::thread_pool::pool;
 use crate::{EnvFactory, available_threads};
 
@@ -124,42 +123,5 @@ impl<L: Learner> State for Group<L> {
         archive.field("experience", &mut self.experience)?;
         archive.field("turns", &mut self.turns)?;
         archive.require(self.turns <= limits::COUNTER)
-    }
-}
-
-/// A learner and its workers: everything that a checkpoint holds, but for the supervisor's parts.
-pub(crate) struct TrainingState<'a, L: Learner> {
-    learner: &'a mut L,
-    groups: &'a mut [Group<L>],
-    snapshot: Option<&'a mut Snapshot<L>>,
-    /// Whether the checkpoint that was restored had no workers, as after one of them has failed.
-    pub lacks_workers: bool,
-}
-
-impl<'a, L: Learner> TrainingState<'a, L> {
-    pub(crate) fn new(learner: &'a mut L, groups: &'a mut [Group<L>]) -> Self {
-        Self { learner, groups, snapshot: None, lacks_workers: false }
-    }
-
-    /// Adds what the workers of an overlapped run act with.
-    pub(crate) fn with_snapshot(self, snapshot: Option<&'a mut Snapshot<L>>) -> Self {
-        Self { snapshot, ..self }
-    }
-}
-
-impl<L: Learner> State for TrainingState<'_, L> {
-    fn visit(&mut self, archive: &mut Archive) -> Result<()> {
-        archive.field("learner", self.learner)?;
-        self.lacks_workers = archive.lacks("workers");
-        match &mut self.snapshot {
-            Some(snapshot) if archive.lacks("snapshot") => snapshot.take(self.learner)?,
-            Some(snapshot) => archive.field("snapshot", &mut snapshot.learner)?,
-            None => {}
-        }
-        if self.lacks_workers {
-            return Ok(());
-        }
-        self.groups.sort_unstable_by_key(|group| group.experience.workers().start);
-        self.groups.iter_mut().try_for_each(|group| archive.field("workers", group))
     }
 }

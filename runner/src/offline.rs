@@ -5,9 +5,9 @@ use std::time::Instant;
 use swingup_core::{Error, Executor, Experience, Learner, Result, Task, Update};
 use swingup_nn::Policy;
 
-use crate::group::TrainingState;
 use crate::supervisor::Supervisor;
 use crate::thread_pool::{SpinningPool, pool};
+use crate::training_state::TrainingState;
 use crate::{Best, RunSettings};
 
 /// An update that takes less than this gains nothing from more threads.

@@ -12,12 +12,13 @@ use swingup_nn::Policy;
 
 use crate::available_threads;
 use crate::counters::Counters;
-use crate::group::{Group, TrainingState};
+use crate::group::Group;
 use crate::snapshot::Snapshot;
 use crate::supervisor::Supervisor;
 use crate::synchronous::{Episodes, join, learn};
 use crate::thread_pool::{SpinningPool, pool};
 use crate::thread_tuner::{Plan, ThreadTuner};
+use crate::training_state::TrainingState;
 
 struct Pipeline<'a, L: Learner> {
     learner: &'a mut L,

@@ -86,15 +86,3 @@ impl Evaluator {
         Ok(Some(all))
     }
 }
-
-impl Evaluation {
-    /// Adds the episodes of `other`, with their total length in `mean_length`.
-    fn add(&mut self, other: Self) {
-        self.mean_length += other.mean_length * other.returns.len() as f64;
-        self.returns.extend(other.returns);
-        self.cut_episodes += other.cut_episodes;
-        self.horizon = self.horizon.or(other.horizon);
-        self.steps += other.steps;
-        self.seconds += other.seconds;
-    }
-}

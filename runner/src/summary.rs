@@ -3,6 +3,20 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use swingup_nn::Policy;
+
+/// What a run leaves.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// The last policy.
+    pub policy: Policy,
+    /// The best policy by `eval.best`, or the last if none was chosen.
+    pub best_policy: Policy,
+    /// Its counters and its scores.
+    pub summary: Summary,
+    /// Whether it reached its end, and was not stopped early.
+    pub finished: bool,
+}
 
 /// How a run ended. A finished run's folder holds it as `summary.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -9,10 +9,11 @@ use swingup_nn::Policy;
 
 use crate::available_threads;
 use crate::counters::Counters;
-use crate::group::{Group, TrainingState};
+use crate::group::Group;
 use crate::supervisor::Supervisor;
 use crate::thread_pool::{SpinningPool, pool};
 use crate::thread_tuner::ThreadTuner;
+use crate::training_state::TrainingState;
 
 /// About the longest that workers sample before the supervisor gets a turn.
 const BURST: Duration = Duration::from_millis(50);

@@ -7,8 +7,9 @@ use swingup_core::{Executor, Learner, PlayedSteps, Result, Update};
 use swingup_nn::Policy;
 
 use crate::counters::Counters;
-use crate::group::{Group, TrainingState};
+use crate::group::Group;
 use crate::supervisor::Supervisor;
+use crate::training_state::TrainingState;
 
 /// The longest that the supervisor goes without a turn.
 const WAIT: Duration = Duration::from_millis(50);

@@ -11,7 +11,8 @@ use swingup_core::{Result, limits, state};
 use swingup_nn::{Origin, Policy};
 
 use crate::best::BestPolicy;
-use crate::counters::{Counters, PolicySource};
+use crate::counters::Counters;
+use crate::progress::PolicySource;
 use crate::scorer::Scorer;
 use crate::timing::{CheckpointSchedule, Stopwatch, next_multiple};
 use crate::{Progress, RunOptions, RunSettings};

@@ -1,63 +1,26 @@
-use std::ops::ControlFlow;
+//! Building a run's learner and workers from its settings.
+
+mod running;
+
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use swingup_agent::{Independent, SelfPlay};
 use swingup_core::settings::{Allowed, Setting};
 use swingup_core::{
     Archive, BatchEnv, DemonstrationUse, Demonstrations, EnvSpec, Error, Experience, Learner,
-    Result, State, Task, limits,
+    Result, Task, limits,
 };
 use swingup_nn::{Algorithm, NetworkSettings, Origin, Policy, Precision};
 
 use crate::evaluate::EnvTraits;
-use crate::group::{Group, TrainingState};
+use crate::group::Group;
 use crate::memory::MemoryEstimate;
 use crate::refusals::{check_length, check_vector};
-use crate::scorer::Scorer;
 use crate::snapshot::Snapshot;
-use crate::supervisor::Supervisor;
-use crate::{
-    Evaluator, Progress, RunFolder, RunSettings, Summary, asynchronous, available_threads, offline,
-    overlapped, synchronous,
-};
+use crate::{Evaluator, Outcome, RunFolder, RunOptions, RunSettings, offline};
 
 /// Makes a batch of the given number of copies of an environment.
 pub type EnvFactory = Arc<dyn Fn(usize) -> Result<Box<dyn BatchEnv>> + Send + Sync>;
-
-/// Hears of every line of metrics, and of progress ten times a second. It can stop the run.
-pub type Hook<'a> = Box<dyn FnMut(&Progress) -> ControlFlow<()> + Send + 'a>;
-
-/// How a run is carried out. None of it changes what a synchronous run learns.
-pub struct RunOptions<'a> {
-    /// The most threads to use.
-    pub threads: usize,
-    /// Where to save, and to resume from if it has a checkpoint.
-    pub folder: Option<RunFolder>,
-    /// Told of progress.
-    pub hook: Option<Hook<'a>>,
-    /// Once this is set, the run saves and returns.
-    pub stop: Arc<AtomicBool>,
-}
-
-impl Default for RunOptions<'_> {
-    fn default() -> Self {
-        Self { threads: available_threads(), folder: None, hook: None, stop: Arc::default() }
-    }
-}
-
-/// What a run leaves.
-#[derive(Clone, Debug)]
-pub struct Outcome {
-    /// The last policy.
-    pub policy: Policy,
-    /// The best policy by `eval.best`, or the last if none was chosen.
-    pub best_policy: Policy,
-    /// Its counters and its scores.
-    pub summary: Summary,
-    /// Whether it reached its end, and was not stopped early.
-    pub finished: bool,
-}
 
 /// A run that has passed every check and is ready to start.
 pub struct Session {
@@ -173,15 +136,7 @@ impl Session {
         let (Setup { settings, task, .. }, is_bound) = (&setup, setup.is_bound);
         let mut learner = build()?;
         if let Some(trained) = init {
-            let fresh = learner.policy()?;
-            if let Some(recast) = trained.recast_as(&fresh)? {
-                learner.start_from(&recast)?;
-            } else {
-                let converted = trained.in_heads_of(&fresh)?;
-                let trained = converted.as_ref().unwrap_or(trained);
-                learner.start_from(trained)?;
-                trained.check_read_alike(&learner.policy()?)?;
-            }
+            start_from(&mut learner, trained)?;
         }
         let demonstration_use = learner.demonstration_use();
         let is_offline = demonstration_use == DemonstrationUse::Imitation;
@@ -327,6 +282,18 @@ impl Session {
     }
 }
 
+/// Gives `learner` the weights of a `trained` policy, which may be another algorithm's.
+fn start_from(learner: &mut impl Learner<Policy = Policy>, trained: &Policy) -> Result<()> {
+    let fresh = learner.policy()?;
+    if let Some(recast) = trained.recast_as(&fresh)? {
+        return learner.start_from(&recast);
+    }
+    let converted = trained.in_heads_of(&fresh)?;
+    let trained = converted.as_ref().unwrap_or(trained);
+    learner.start_from(trained)?;
+    trained.check_read_alike(&learner.policy()?)
+}
+
 /// The same environment, with any global state at the end of its observations.
 fn showing_state(envs: EnvFactory) -> EnvFactory {
     Arc::new(move |copies| {
@@ -334,77 +301,4 @@ fn showing_state(envs: EnvFactory) -> EnvFactory {
         batch.show_state();
         Ok(batch)
     })
-}
-
-impl Setup {
-    fn run<L: Learner<Policy = Policy>>(
-        &self,
-        mut learner: L,
-        mut snapshot: Option<Snapshot<L>>,
-        mut groups: Vec<Group<L>>,
-        is_asynchronous: bool,
-        options: RunOptions,
-    ) -> Result<Outcome> {
-        let Self { ref settings, ref task, is_bound, eval_traits, .. } = *self;
-        let (threads, batches) = (options.threads, groups.len());
-        let scorer =
-            Scorer::new(settings, self.eval_envs.clone(), eval_traits, options.stop.clone());
-        let mut supervisor = Supervisor::new(settings, options, &self.origin, scorer);
-        let mut training =
-            TrainingState::new(&mut learner, &mut groups).with_snapshot(snapshot.as_mut());
-        supervisor.begin(&mut training)?;
-        if training.lacks_workers {
-            // They must not play the run's first episodes again.
-            let stream = task.stream("env after a failure").part(supervisor.counters.steps);
-            groups.iter_mut().try_for_each(|group| group.restart(stream))?;
-        }
-
-        let mut train = || {
-            let (learner, groups, supervisor) = (&mut learner, &mut groups, &mut supervisor);
-            supervisor.catch_up(&|| learner.policy())?;
-            if learner.demonstration_use() == DemonstrationUse::Imitation {
-                offline::train(learner, task, threads, supervisor)?;
-            } else if is_asynchronous {
-                asynchronous::train(learner, groups, threads, is_bound, supervisor)?;
-            } else if let Some(snapshot) = &mut snapshot {
-                overlapped::train(
-                    (learner, snapshot),
-                    groups,
-                    task,
-                    threads,
-                    is_bound,
-                    supervisor,
-                )?;
-            } else {
-                synchronous::train(learner, groups, task, threads, is_bound, supervisor)?;
-            }
-            let (policy, training) = (learner.policy(), TrainingState::new(learner, groups));
-            supervisor.end_training(policy, &mut training.with_snapshot(snapshot.as_mut()))
-        };
-        let policy = match train() {
-            Err(error @ (Error::Env { .. } | Error::Evaluation { .. })) => {
-                // A worker's failure leaves the others mid-step, so none of them is saved.
-                if matches!(error, Error::Env { .. }) || groups.len() < batches {
-                    groups.clear();
-                }
-                let (policy, saves) =
-                    (learner.policy(), !groups.is_empty() || !self.replays_exactly());
-                let snapshot = snapshot.as_mut().filter(|_| !groups.is_empty());
-                let training: &mut dyn State =
-                    &mut TrainingState::new(&mut learner, &mut groups).with_snapshot(snapshot);
-                supervisor.save_after_failure(policy, saves.then_some(training));
-                return Err(error);
-            }
-            result => result?,
-        };
-        // Some simulators allow only one open instance, and the final scores need it.
-        drop(groups);
-        supervisor.finish(policy, learner.earlier_policies()?, is_asynchronous)
-    }
-
-    /// Whether the user has chosen how many steps a failure may cost, and the last checkpoint
-    /// leads to the same bits as if there had been none. One without workers would not.
-    fn replays_exactly(&self) -> bool {
-        self.env_has_state && self.settings.checkpoint.every.given().is_some_and(|every| every > 0)
-    }
 }
