@@ -20,6 +20,7 @@ mod overlapped;
 mod play;
 mod progress;
 mod refusals;
+mod rollouts;
 mod scorer;
 mod seats;
 mod session;

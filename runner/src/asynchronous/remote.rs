@@ -3,11 +3,12 @@
 
 use std::time::{Duration, Instant};
 
-use swingup_core::{Executor, Learner, PlayedSteps, Result, Update};
+use swingup_core::{Executor, Learner, Result};
 use swingup_nn::Policy;
 
 use crate::counters::Counters;
 use crate::group::Group;
+use crate::rollouts::learn;
 use crate::supervisor::Supervisor;
 use crate::training_state::TrainingState;
 
@@ -20,7 +21,6 @@ struct Dispatcher<'a, L: Learner> {
     replica: L,
     workers: &'a mut [Group<L>],
     is_stepping: Vec<bool>,
-    played: PlayedSteps,
     /// The steps that have been begun.
     begun: u64,
 }
@@ -32,8 +32,7 @@ pub(super) fn train<L: Learner<Policy = Policy>>(
 ) -> Result<()> {
     let Some(replica) = learner.replica() else { return Ok(()) };
     let (is_stepping, begun) = (vec![false; workers.len()], supervisor.counters.steps);
-    let mut dispatcher =
-        Dispatcher { replica, workers, is_stepping, played: PlayedSteps::default(), begun };
+    let mut dispatcher = Dispatcher { replica, workers, is_stepping, begun };
     dispatcher.replica.refresh();
     let result = dispatcher.run(supervisor);
     dispatcher.replica.refresh();
@@ -85,11 +84,7 @@ impl<L: Learner<Policy = Policy>> Dispatcher<'_, L> {
                 counters.metrics.absorb(&mut worker.measures);
                 worker.experience.take_episodes().for_each(|(.., own)| counters.add_episode(own));
                 if worker.experience.steps_missing() == 0 {
-                    let (steps, metrics) = (counters.steps, &mut counters.metrics);
-                    let mut update = Update { steps, executor: Executor::SERIAL, metrics };
-                    if let Some(rollout) = self.played.of(&self.replica, &worker.experience) {
-                        counters.updates += update.run(&mut self.replica, rollout)?;
-                    }
+                    learn(&mut self.replica, &worker.experience, Executor::SERIAL, counters)?;
                     worker.end_turn();
                 }
             }
