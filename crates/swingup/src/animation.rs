@@ -13,7 +13,7 @@ use toml::Table;
 use crate::Registry;
 use crate::config::EnvConfig;
 use crate::page::report_error;
-use crate::run::require_suffix;
+use crate::paths::require_suffix;
 
 /// The animation in a run's folder, which is brief and small so that nobody waits for it.
 const OF_A_RUN: Animation = Animation { seconds: 6.0, size: 320, seed: 0, sample: false };
@@ -69,8 +69,7 @@ impl Registry {
             // Only a copy in this process is asked for its pictures.
             env.own.table.remove(EnvConfig::PROCESSES);
         }
-        let evaluator = Evaluator::new(self.env_factory(&env)?, env.header.max_steps.given());
-        if animation.write(policy, evaluator, out)? {
+        if animation.write(policy, self.evaluator(&env)?, out)? {
             return Ok(());
         }
         let advice = match self.is_in_python(&env) {

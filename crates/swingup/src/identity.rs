@@ -13,7 +13,7 @@ use swingup_nn::Policy;
 
 use crate::Config;
 use crate::config::Header;
-use crate::run::policy_path;
+use crate::policy_file::policy_path;
 
 /// Starts the fingerprints that differ only if the environments do.
 const CODE: &str = "code ";

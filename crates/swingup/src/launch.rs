@@ -1,7 +1,5 @@
 //! A run by names and settings, as the command and other front ends start it.
 
-use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use swingup_core::{Error, Result};
@@ -13,6 +11,7 @@ use crate::config::text;
 use crate::experiment::sweep::BUILD;
 use crate::folder::{ClaimedFolder, Found, Record};
 use crate::identity::{Identity, Intent, describe_policy};
+use crate::paths::new_folder;
 use crate::{Config, Registry, Run};
 
 /// Where a run is kept.
@@ -175,35 +174,4 @@ impl Source for Named<'_> {
     fn identity(&self, config: &Config) -> Result<Identity> {
         self.identity.clone().map_or_else(|| self.registry.identity(config), Ok)
     }
-}
-
-/// `runs/NAME`, `runs/NAME-2` and so on.
-pub(crate) fn default_folders(name: &str) -> impl Iterator<Item = PathBuf> {
-    (1..).map(move |number| {
-        Path::new("runs").join(if number == 1 {
-            name.to_owned()
-        } else {
-            format!("{name}-{number}")
-        })
-    })
-}
-
-/// The algorithm and the environment, as the name of a folder.
-pub(crate) fn pair_name(config: &Config) -> String {
-    // A foreign environment's name may hold anything, and ends with its options.
-    let env = config.env.header.name.split(' ').next().unwrap_or_default();
-    let words =
-        env.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
-    words.fold(config.header.algorithm.clone(), |name, word| name + "-" + word)
-}
-
-/// Makes a folder that did not exist, even if another run is looking for one at the same moment.
-fn new_folder(config: &Config) -> Result<PathBuf> {
-    let name = pair_name(config);
-    fs::create_dir_all("runs").map_err(Error::in_file("runs".as_ref()))?;
-    let mut attempts = default_folders(&name).filter_map(|folder| match fs::create_dir(&folder) {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => None,
-        made => Some(made.map_err(Error::in_file(&folder)).map(|()| folder.clone())),
-    });
-    attempts.next().expect("the names never run out")
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use swingup_core::{Error, Result, files};
 use swingup_report::{Group, Page, find_groups};
 
-use crate::run::require_suffix;
+use crate::paths::require_suffix;
 
 /// The name of a run's or a sweep's page.
 pub(crate) const REPORT: &str = "report.html";

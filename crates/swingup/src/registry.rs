@@ -7,13 +7,13 @@ use swingup_core::settings::{Field, Setting};
 use swingup_core::{Copies, Env, Error, Result, settings};
 use swingup_envs as envs;
 use swingup_nn::{Algorithm, Policy};
-use swingup_runner::{EnvFactory, Session};
+use swingup_runner::{EnvFactory, Evaluator, Session};
 use toml::Table;
 
 use crate::config::overlay::{Hint, no_hint, overlay};
 use crate::config::{AlgorithmType, Config, EnvConfig, Section, names, stable_baselines};
 use crate::identity::{EnvSource, Identity, foreign_fingerprint};
-use crate::{Idle, Random, auto, run};
+use crate::{Idle, Random, auto, load_policy};
 
 settings! {
     /// For an environment with no settings of its own.
@@ -147,9 +147,7 @@ impl Registry {
             fields: A::fields(),
             of_type: AlgorithmType::of::<A>(),
             resolve: |layers, hint| Section::of(&overlay(&A::default(), layers, "agent", hint)?),
-            session: |config, envs, init| {
-                run::session(&config.agent.typed::<A>()?, config, envs, init)
-            },
+            session: |config, envs, init| config.session(&config.agent.typed::<A>()?, envs, init),
         });
         self
     }
@@ -208,7 +206,7 @@ impl Registry {
     /// Builds the run that `config` describes, or says why it makes no sense.
     pub fn session(&self, config: &Config) -> Result<Session> {
         let init = &config.header.init;
-        let init = (!init.is_empty()).then(|| run::load_policy(init.as_ref())).transpose()?;
+        let init = (!init.is_empty()).then(|| load_policy(init.as_ref())).transpose()?;
         config.demonstrate(self.session_from(config, init.as_ref())?)
     }
 
@@ -232,6 +230,10 @@ impl Registry {
             Some(factory) => Ok(factory),
             None => (self.find_env(&env.header.name)?.factory)(&env.own),
         }
+    }
+
+    pub(crate) fn evaluator(&self, env: &EnvConfig) -> Result<Evaluator> {
+        Ok(Evaluator::new(self.env_factory(env)?, env.header.max_steps.given()))
     }
 
     /// The host's environment of these settings, if it has one and this build has not.
@@ -279,7 +281,7 @@ impl Registry {
         Ok(&self.envs[names::find("environment", name, self.envs.iter().map(|entry| entry.names))?])
     }
 
-    /// The algorithms whose defaults accept the environment of `config`, with its memory if any.
+    /// The algorithms whose defaults accept the environment of `config`, and its recurrence if any.
     fn suitable(&self, config: &Config) -> Vec<&'static str> {
         let attempt = |entry: &AlgorithmEntry| {
             let (mut config, is_recurrent) = (config.clone(), config.run.network.recurrent);

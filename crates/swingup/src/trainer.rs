@@ -14,7 +14,7 @@ use crate::config::{AlgorithmType, Section, text};
 use crate::identity::{Identity, Intent, describe_policy};
 use crate::launch::Source;
 use crate::program_env::ProgramEnv;
-use crate::{AutoAlgorithm, Config, Launch, Out, Run, auto, run};
+use crate::{AutoAlgorithm, Config, Launch, Out, Run, auto};
 
 /// Trains an algorithm on an environment.
 ///
@@ -106,7 +106,7 @@ impl<A: Algorithm> Trainer<'_, A> {
         let session = |algorithm: &A, config: &Config, envs, init: Option<&Policy>| {
             let pinned =
                 config.unfitted_agent.is_some().then(|| config.agent.typed::<A>()).transpose()?;
-            run::session(pinned.as_ref().unwrap_or(algorithm), config, envs, init)
+            config.session(pinned.as_ref().unwrap_or(algorithm), envs, init)
         };
         let program = Program { algorithm, config, session, env, eval_env: None, init: None };
         Self::of_program(program, RunSettings::suiting::<A>())

@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, value_parser};
-use swingup_core::{Result, limits};
+use swingup_core::{Error, Result, limits};
 use swingup_runner::available_threads;
 use toml::Table;
 
+use crate::config::overlay::take_section;
 use crate::config::text;
+use crate::paths::has_suffix;
 
 /// The end of a `--help`.
 macro_rules! examples {
@@ -159,9 +161,8 @@ pub(super) struct EvalArgs {
     /// Sample actions instead of taking the greedy ones.
     #[arg(long)]
     pub sample: bool,
-    /// Change the environment, as in env.max_steps=1000.
-    #[arg(long, value_name = "env.KEY=VALUE")]
-    pub set: Vec<String>,
+    #[command(flatten)]
+    pub changes: EnvChanges,
     /// In a game, let this other policy play everyone but --team. If the game takes turns, the
     /// two meet in every seat.
     #[arg(long, value_name = "POLICY")]
@@ -175,9 +176,8 @@ pub(super) struct EvalArgs {
 pub(super) struct CheckArgs {
     /// The environment.
     pub env: String,
-    /// Change the environment, as in env.max_steps=1000.
-    #[arg(long, value_name = "env.KEY=VALUE")]
-    pub set: Vec<String>,
+    #[command(flatten)]
+    pub changes: EnvChanges,
 }
 
 #[derive(Args)]
@@ -203,9 +203,8 @@ pub(super) struct PlayArgs {
     /// Sample actions instead of taking the greedy ones.
     #[arg(long)]
     pub sample: bool,
-    /// Change the environment, as in env.max_steps=1000.
-    #[arg(long, value_name = "env.KEY=VALUE")]
-    pub set: Vec<String>,
+    #[command(flatten)]
+    pub changes: EnvChanges,
 }
 
 #[derive(Args)]
@@ -345,6 +344,30 @@ impl Changes {
     }
 }
 
+#[derive(Args)]
+pub(super) struct EnvChanges {
+    /// Change the environment, as in env.max_steps=1000.
+    #[arg(long, value_name = "env.KEY=VALUE")]
+    set: Vec<String>,
+}
+
+impl EnvChanges {
+    /// An `[env]` section for each change.
+    pub(super) fn layers(&self) -> Result<Vec<Table>> {
+        let mut layers = Vec::new();
+        for assignment in &self.set {
+            let mut layer = text::parse_assignment(assignment)?;
+            layers.push(take_section(&mut layer, "env")?);
+            if !layer.is_empty() {
+                return Err(Error::Invalid(format!(
+                    "`{assignment}` means nothing here; only `env.` settings do"
+                )));
+            }
+        }
+        Ok(layers)
+    }
+}
+
 /// The table of those numbers that are given.
 pub(super) fn numbers<const N: usize>(entries: [(&str, Option<u64>); N]) -> Table {
     entries
@@ -367,7 +390,7 @@ pub(super) fn whole(text: &str) -> Result<u64, String> {
 fn ending_in(extension: &'static str) -> impl Fn(&str) -> Result<PathBuf, String> + Clone {
     move |text| {
         let path = PathBuf::from(text);
-        let fits = path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension));
+        let fits = has_suffix(&path, extension);
         fits.then_some(path).ok_or(format!("it takes a name that ends in .{extension}"))
     }
 }

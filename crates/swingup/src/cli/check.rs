@@ -10,7 +10,7 @@ use crate::config::text;
 
 pub(super) fn check(registry: &Registry, args: &CheckArgs) -> Result<Answer> {
     let named = text::assignment("name", args.env.as_str().into());
-    let checked = registry.check(super::inspect::env_layers(named, &args.set)?)?;
+    let checked = registry.check([vec![named], args.changes.layers()?].concat())?;
     let (findings, passed) = (&checked.findings, checked.findings.faults.is_empty());
     Ok(Answer {
         text: checked.to_string(),

@@ -1,12 +1,13 @@
 //! The `swingup` command.
 
+mod act;
 mod answer;
 mod args;
 mod check;
 mod completions;
+mod eval;
 mod export;
 mod human;
-mod inspect;
 mod list;
 mod play;
 mod progress;
@@ -32,15 +33,11 @@ use crate::{Config, Registry, StartWorker};
 /// It exits with 1 if a sweep misses its target or a check finds a fault, 2 on an error, and 130
 /// if it was interrupted.
 pub fn main(registry: &Registry) -> ExitCode {
-    main_with(registry, std::env::args_os()).into()
+    main_with_workers(registry, std::env::args_os(), None).into()
 }
 
-/// The same for these `arguments`, of which the first is the program's name.
-pub fn main_with(registry: &Registry, arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    main_with_workers(registry, arguments, None)
-}
-
-/// The same for a host that can start processes for a sweep's runs on its own environments.
+/// The same for these `arguments`, of which the first is the program's name. With `workers`, a host
+/// starts processes for a sweep's runs on its own environments.
 pub fn main_with_workers(
     registry: &Registry,
     arguments: impl IntoIterator<Item = OsString>,
@@ -96,8 +93,8 @@ fn run(
             let config = Config::resolve_and_check(registry, layers)?;
             Ok(Answer::new(config.to_toml()?, serde_json::json!(config.to_table()?)))
         }
-        Command::Eval(args) => inspect::eval(registry, &args),
-        Command::Act { policy, obs, agent } => inspect::act(&policy, agent.as_deref(), &obs),
+        Command::Eval(args) => eval::eval(registry, &args),
+        Command::Act { policy, obs, agent } => act::act(&policy, agent.as_deref(), &obs),
         Command::Report { dirs, out } => report::report(&dirs, &out),
         Command::Play(args) => play::play(registry, &args),
         Command::Check(args) => check::check(registry, &args),

@@ -2,18 +2,15 @@
 
 use serde_json::json;
 use swingup_core::Result;
-use toml::Table;
 
 use super::answer::Answer;
 use super::args::PlayArgs;
-use super::inspect::env_layers;
-use crate::run::load_policy;
-use crate::{Animation, Registry};
+use crate::{Animation, Registry, load_policy};
 
 pub(super) fn play(registry: &Registry, args: &PlayArgs) -> Result<Answer> {
     let &PlayArgs { seconds, size, seed, sample, .. } = args;
     let animation = Animation { seconds: seconds.into(), size: size.into(), seed, sample };
-    let (policy, changes) = (load_policy(&args.policy)?, env_layers(Table::new(), &args.set)?);
+    let (policy, changes) = (load_policy(&args.policy)?, args.changes.layers()?);
     if let Some(seat) = &args.human {
         let env = registry.environment(Some(&policy), changes)?;
         return super::human::play(policy, env, seat.as_deref(), args);

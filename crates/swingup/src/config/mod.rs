@@ -18,8 +18,8 @@ use effect::Given;
 use overlay::{take, to_table};
 use swingup_core::settings::{Allowed, Field, Setting};
 use swingup_core::{Auto, Demonstrations, EnvSpec, Error, Result, settings};
-use swingup_nn::Algorithm;
-use swingup_runner::RunSettings;
+use swingup_nn::{Algorithm, Policy};
+use swingup_runner::{EnvFactory, RunSettings, Session};
 use toml::Table;
 
 settings! {
@@ -189,6 +189,17 @@ impl Config {
             unfitted_agent: None,
         };
         config.pin_schedules()
+    }
+
+    /// Builds its run, for the `algorithm` and the `envs` that it describes.
+    pub(crate) fn session<A: Algorithm>(
+        &self,
+        algorithm: &A,
+        envs: EnvFactory,
+        init: Option<&Policy>,
+    ) -> Result<Session> {
+        let env = self.env.section()?.table.to_string();
+        Session::new(algorithm, &self.run, envs, self.env.header.max_steps.given(), env, init)
     }
 
     /// The environment that scores its policies.

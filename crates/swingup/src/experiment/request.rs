@@ -18,8 +18,8 @@ use crate::Registry;
 use crate::bundled::EXPERIMENTS;
 use crate::config::overlay::merge_tables;
 use crate::config::{names, text};
-use crate::launch::default_folders;
 use crate::page::{open_run, publish};
+use crate::paths::default_folders;
 
 /// An experiment, and what a user has changed of it.
 #[derive(Clone, Debug)]

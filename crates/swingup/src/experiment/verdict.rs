@@ -7,7 +7,7 @@ use serde::Serialize;
 use swingup_core::{Error, Result, Stream};
 use swingup_nn::Policy;
 use swingup_report::{Improvement, median};
-use swingup_runner::{Evaluator, RunFolder};
+use swingup_runner::RunFolder;
 
 use super::claim::{Claim, Entrant, Measure, names_in};
 use super::sweep::{Job, JobResult};
@@ -226,10 +226,8 @@ impl Results<'_> {
                     .map(|(predicted, real)| predicted - real)
             }
             Measure::WorstOfBest => {
-                let (env, mut best) =
-                    (job.config.scoring_env(), Policy::load(folder.join(RunFolder::BEST))?);
-                let mut evaluator =
-                    Evaluator::new(self.registry.env_factory(env)?, env.header.max_steps.given());
+                let mut best = Policy::load(folder.join(RunFolder::BEST))?;
+                let mut evaluator = self.registry.evaluator(job.config.scoring_env())?;
                 let stream = Stream::new(job.config.run.seed).named("score");
                 evaluator
                     .evaluate(&mut best, 10, stream, false)?

@@ -27,7 +27,7 @@ use crate::experiment::lanes::Lanes;
 use crate::experiment::request::choose_folder;
 use crate::experiment::sweep::{Job, Sweep};
 use crate::experiment::{Experiment, Variant};
-use crate::launch::pair_name;
+use crate::paths::pair_name;
 use crate::{Config, Registry, StartWorker, SweepWatcher};
 
 const USUAL_TRIALS: usize = 50;
