@@ -23,6 +23,7 @@ mod page;
 mod paths;
 mod policy_file;
 mod program_env;
+mod recorded_env;
 mod registry;
 mod resolve;
 mod run;

@@ -7,6 +7,7 @@ pub(crate) mod effect;
 pub(crate) mod names;
 pub(crate) mod overlay;
 pub(crate) mod program;
+mod render;
 mod schedules;
 pub(crate) mod stable_baselines;
 pub(crate) mod stored;
@@ -210,7 +211,7 @@ impl Config {
     /// All the settings as commented TOML, which [`parse`](Self::parse) reads back.
     pub fn to_toml(&self) -> Result<String> {
         let (whole, mut toml) = (self.whole()?, stored::version_line());
-        text::render("", &whole.fields, &whole.table, &mut toml);
+        render::render("", &whole.fields, &whole.table, &mut toml);
         Ok(toml)
     }
 

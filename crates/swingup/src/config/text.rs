@@ -1,9 +1,9 @@
-//! Settings as TOML text, read as people write it and written with their documentation.
+//! Reading settings as people write them: as TOML, and under dotted keys.
 
 use std::mem::take;
 use std::path::Path;
 
-use swingup_core::settings::{Field, key};
+use swingup_core::settings::key;
 use swingup_core::{Error, Result, files, limits};
 use toml::{Table, Value};
 use toml_parser::lexer::TokenKind;
@@ -125,37 +125,6 @@ pub(crate) fn flatten(section: &str, table: &Table) -> Vec<(String, Value)> {
         value => vec![(key(section, name), value.clone())],
     };
     table.iter().flat_map(entry).collect()
-}
-
-/// Writes the values of a section and then its own sections, each under its documentation.
-pub(crate) fn render(section: &str, fields: &[Field], table: &Table, text: &mut String) {
-    let field = |name: &str| fields.iter().find(|field| field.name == name);
-    let comment = |name: &str| -> String {
-        field(name)
-            .iter()
-            .flat_map(|field| field.doc.lines())
-            .map(|line| format!("#{line}\n"))
-            .collect()
-    };
-    let mut sections = String::new();
-    for (name, value) in table {
-        match (value, field(name)) {
-            (Value::Table(inner), Some(Field { fields, .. }))
-                if !fields.is_empty() || inner.is_empty() =>
-            {
-                sections += &format!("\n{}[{}]\n", comment(name), key(section, name));
-                render(&key(section, name), fields, inner, &mut sections);
-            }
-            _ => *text += &format!("{}{}\n", comment(name), line(name, value)),
-        }
-    }
-    *text += &sections;
-}
-
-/// `name = value`, with the name in quotes if TOML needs them.
-fn line(name: &str, value: &Value) -> String {
-    let braced = Value::from(Table::from_iter([(name.to_owned(), value.clone())])).to_string();
-    braced[1..braced.len() - 1].trim().to_owned()
 }
 
 #[cfg(test)]

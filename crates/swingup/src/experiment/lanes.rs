@@ -11,7 +11,7 @@ use std::time::Duration;
 use swingup_core::{Error, Result};
 use swingup_runner::{Hook, RunFolder, RunOptions};
 
-use super::sweep::{Job, JobResult};
+use super::job::{Job, JobResult};
 use crate::folder::{ClaimedFolder, Found};
 use crate::{Config, Registry};
 

@@ -1,6 +1,7 @@
 //! An experiment: settings, seeds, variants and claims, as data.
 
 mod claim;
+pub(crate) mod job;
 pub(crate) mod lanes;
 mod queue;
 pub(crate) mod request;

@@ -3,8 +3,9 @@
 use swingup_core::Result;
 use swingup_runner::RunFolder;
 
+use super::job::{Job, JobResult};
 use super::lanes::{self, Lanes, Order, Outcome, Queue, StartWorker, SweepWatcher};
-use super::sweep::{Job, JobResult, Sweep};
+use super::sweep::Sweep;
 use crate::describe::summary_line;
 use crate::folder::Found;
 

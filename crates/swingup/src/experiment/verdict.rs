@@ -10,7 +10,7 @@ use swingup_report::{Improvement, median};
 use swingup_runner::RunFolder;
 
 use super::claim::{Claim, Entrant, Measure, names_in};
-use super::sweep::{Job, JobResult};
+use super::job::{Job, JobResult};
 use super::{Experiment, Variant};
 use crate::Registry;
 use crate::describe::figure;

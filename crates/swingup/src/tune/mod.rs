@@ -23,9 +23,10 @@ use toml::Table;
 
 use crate::config::overlay::{no_hint, overlay, take_section};
 use crate::config::text;
+use crate::experiment::job::Job;
 use crate::experiment::lanes::Lanes;
 use crate::experiment::request::choose_folder;
-use crate::experiment::sweep::{Job, Sweep};
+use crate::experiment::sweep::Sweep;
 use crate::experiment::{Experiment, Variant};
 use crate::paths::pair_name;
 use crate::{Config, Registry, StartWorker, SweepWatcher};

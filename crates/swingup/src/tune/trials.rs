@@ -15,8 +15,8 @@ use super::pruning::{Gauge, RUNGS};
 use super::sampler::STARTUP_TRIALS;
 use super::{MOST_TRIALS, Search};
 use crate::describe::figure;
+use crate::experiment::job::Job;
 use crate::experiment::lanes::{self, Lanes, Order, Outcome, Queue, StartWorker};
-use crate::experiment::sweep::Job;
 
 /// One trial in so many repeats a leader, until each has had this many.
 const REPEAT_EVERY: usize = 4;
