@@ -112,9 +112,10 @@ impl<'a, 'b, L: Learner<Policy = Policy>> Shared<'a, 'b, L> {
             let Ok(mut worker) = self.idle.receiver.recv_timeout(Duration::from_millis(10)) else {
                 continue;
             };
-            let turn = self.take_turn(&mut worker, &mut replica, &mut metrics);
             // A worker that has failed never goes back, so no checkpoint can save it.
-            if !turn.inspect(|_| self.put_back(worker))? {
+            let has_stepped = self.take_turn(&mut worker, &mut replica, &mut metrics)?;
+            self.put_back(worker);
+            if !has_stepped {
                 break;
             }
             let Ok(mut supervisor) = self.supervisor.try_lock() else { continue };

@@ -251,7 +251,9 @@ fn play_episodes(
             let own = &returns[copy];
             result.players.iter_mut().zip(own).for_each(|((_, total), own)| *total += own);
             result.returns.push(seat.map_or(episode.total_reward, |seat| own[seat]));
-            seat.into_iter().for_each(|seat| record_result(own, seat, &mut measures));
+            if let Some(seat) = seat {
+                record_result(own, seat, &mut measures);
+            }
             result.mean_length += episode.steps as f64;
             if !terminated[copy] && horizon.map(u64::from) == Some(episode.steps) {
                 (result.cut_episodes, result.horizon) = (result.cut_episodes + 1, horizon);

@@ -135,11 +135,11 @@ impl RunFolder {
 
     pub(crate) fn save(&mut self, state: &mut dyn State) -> Result<()> {
         // The checkpoint counts the bytes of the metrics, so those must reach the disk first.
-        self.metrics
-            .iter()
-            .filter(|file| !file.metadata().is_ok_and(|own| own.len() == 0))
-            .try_for_each(files::sync)
-            .map_err(Error::in_file(&self.path.join(Self::METRICS)))?;
+        if let Some(file) = &self.metrics
+            && !file.metadata().is_ok_and(|own| own.len() == 0)
+        {
+            files::sync(file).map_err(Error::in_file(&self.path.join(Self::METRICS)))?;
+        }
         checkpoint::save(&self.path.join(CHECKPOINT), &self.settings, state)
     }
 
@@ -171,7 +171,9 @@ impl RunFolder {
             self.metrics.iter_mut().try_for_each(|file| file.write_all(&self.line))
         };
         attempt().map_err(|error| Error::in_file(&self.path.join(Self::METRICS))(error))?;
-        self.events.iter_mut().try_for_each(|events| events.log(&self.line))?;
+        if let Some(events) = &mut self.events {
+            events.log(&self.line)?;
+        }
         Ok(self.line.len() as u64)
     }
 

@@ -41,7 +41,7 @@ impl Page {
                         @if parts.len() > 1 { h2 { (groups[0].env()) } }
                         (tables::scores(groups))
                         (tables::measures(groups))
-                        (tables::contest(groups))
+                        (tables::improvements(groups))
                         (gallery(groups))
                         (figures(groups)?)
                         (tables::settings(groups))

@@ -91,7 +91,7 @@ pub(crate) fn measures(groups: &[&Group]) -> Markup {
 }
 
 /// For each pair of groups, the probability that one beats the other.
-pub(crate) fn contest(groups: &[&Group]) -> Markup {
+pub(crate) fn improvements(groups: &[&Group]) -> Markup {
     let entries = groups.iter().enumerate().filter_map(|(index, group)| {
         let scores = group.scores();
         Some((median(&scores)?, key(index, &group.name), scores))
@@ -104,7 +104,7 @@ pub(crate) fn contest(groups: &[&Group]) -> Markup {
     for (row, (.., ours)) in entries.iter().enumerate() {
         for (column, (.., theirs)) in entries[..row].iter().enumerate() {
             [cells[row][column], cells[column][row]] =
-                Improvement::both_ways(ours, theirs).map(odds);
+                Improvement::both_ways(ours, theirs).map(improvement_cell);
         }
     }
 
@@ -125,7 +125,7 @@ pub(crate) fn contest(groups: &[&Group]) -> Markup {
     } } }
 }
 
-fn odds(Improvement { percent, interval, is_clear }: Improvement) -> Markup {
+fn improvement_cell(Improvement { percent, interval, is_clear }: Improvement) -> Markup {
     html! { td.likely[is_clear] {
         (percent) "%"
         @if let Some((low, high)) = interval { " " small { (low) " to " (high) } }

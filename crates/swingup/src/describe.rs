@@ -62,7 +62,7 @@ impl fmt::Display for Run {
         write!(f, "{}", summary_line(summary))?;
         let file =
             |name| self.folder.as_ref().map(|folder| folder.join(name).display().to_string());
-        let better = match summary.better {
+        let (better, better_file) = match summary.better {
             Some(WhichPolicy::Best) => ("best", file(RunFolder::BEST)),
             _ => ("last", file(RunFolder::POLICY)),
         };
@@ -71,8 +71,10 @@ impl fmt::Display for Run {
             write!(f, "\nLast policy: {}", score_line(&last))?;
             write!(f, "\nBest policy, of step {step}: {}", score_line(&best))?;
             let verdict = if best.mean == last.mean { "is as good" } else { "is the better" };
-            write!(f, "\nThe {} policy {verdict}", better.0)?;
-            better.1.iter().try_for_each(|file| write!(f, ": {file}"))?;
+            write!(f, "\nThe {better} policy {verdict}")?;
+            if let Some(file) = better_file {
+                write!(f, ": {file}")?;
+            }
         }
         let spec = self.policy().spec();
         if !summary.measures.is_empty() && !spec.takes_turns() {

@@ -246,8 +246,10 @@ impl<'a, A> Trainer<'a, A> {
             (Out::Folder(folder), Intent::Resume { .. }) => Some(folder.as_path()),
             _ => None,
         };
-        let config = config(algorithm, Request { run, env, envs, eval_env, init, resumed })?;
-        let config = self.demonstrations.into_iter().fold(config, Config::with_demonstrations);
+        let mut config = config(algorithm, Request { run, env, envs, eval_env, init, resumed })?;
+        if let Some(demonstrations) = self.demonstrations {
+            config = config.with_demonstrations(demonstrations);
+        }
         let mut launch = Launch::start(&self.program, config, self.out, intent)?;
         let threads = launch.threads(self.threads);
         launch.run(RunOptions { threads, ..self.options })

@@ -155,7 +155,9 @@ impl<'a> Supervisor<'a> {
                 return Ok(());
             }
         }
-        self.options.folder.iter().try_for_each(|folder| self.best.save_if_due(folder))?;
+        if let Some(folder) = &self.options.folder {
+            self.best.save_if_due(folder)?;
+        }
         let has_line = !self.line.is_empty() || is_due(self.last.logged, settings.log_every());
         self.report(has_line, PolicySource(&policy))?;
         self.plan();

@@ -5,7 +5,7 @@ use swingup_nn::{NetworkSettings, Precision};
 use swingup_runner::Session;
 use toml::{Table, Value};
 
-use super::overlay::{merge_tables, no_hint, overlay, take_section, to_table};
+use super::overlay::{merge_tables, no_hint, overlay, take_section, to_table, unflatten};
 use super::{Config, text};
 
 pub(super) fn is_auto(value: &Value) -> bool {
@@ -29,8 +29,7 @@ impl Config {
                 && agents.iter().all(|agent| text::get(agent, key) == Some(value))
         };
         let values = agents.iter().take(1).flat_map(|agent| text::flatten("", agent));
-        let layers = values.filter(can_pin).map(|(key, value)| text::assignment(&key, value));
-        let mut pinned = layers.fold(Table::new(), merge_tables);
+        let mut pinned = unflatten(values.filter(can_pin));
 
         let agent = take_section(&mut pinned, "agent")?;
         self.agent.table = merge_tables(self.agent.table.clone(), agent);

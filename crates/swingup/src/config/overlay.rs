@@ -162,10 +162,19 @@ fn merge(old: Value, new: Value) -> Value {
 /// The same for two tables.
 pub(crate) fn merge_tables(mut old: Table, new: Table) -> Table {
     for (key, new) in new {
-        let value = old.get(&key).cloned().into_iter().fold(new, |new, old| merge(old, new));
+        let value = match old.get(&key) {
+            Some(was) => merge(was.clone(), new),
+            None => new,
+        };
         old.insert(key, value);
     }
     old
+}
+
+/// The table that has each value under its dotted key.
+pub(crate) fn unflatten(values: impl IntoIterator<Item = (String, Value)>) -> Table {
+    let layers = values.into_iter().map(|(key, value)| assignment(&key, value));
+    layers.fold(Table::new(), merge_tables)
 }
 
 /// serde's complaint, in the user's terms instead of Rust's.

@@ -98,41 +98,15 @@ impl Experiment {
         let mut variants =
             if plan.presets { presets(&base, plan.mujoco)? } else { named_variants(&base, named)? };
         for (key, values) in text::flatten("", &grid) {
-            let values = values.as_array().filter(|values| !values.is_empty());
-            let values = values.ok_or_else(|| {
-                Error::setting(format!("grid.{key}"), "must be a list of the values to try")
-            })?;
-            check_size(variants.len() * values.len(), &plan)?;
-            let point = |variant: &Variant, value: &Value| {
-                let shown = value.as_str().map_or_else(|| value.to_string(), String::from);
-                let word = key.rsplit('.').next().unwrap_or(&key);
-                variant.refine(&format!("{word}={shown}"), text::assignment(&key, value.clone()))
-            };
-            variants = variants
-                .iter()
-                .flat_map(|variant| values.iter().map(|value| point(variant, value)))
-                .collect();
+            variants = on_grid(&variants, &key, &values, &plan)?;
         }
         if plan.scale_threads {
-            let counts = || {
-                std::iter::successors(Some(1), |&count| {
-                    (count < threads).then(|| threads.min(2 * count))
-                })
-            };
-            let on = |variant: &Variant, count| Variant {
-                threads: Some(count),
-                ..variant.refine(&format!("threads={count}"), Table::new())
-            };
-            variants = variants
-                .iter()
-                .flat_map(|variant| counts().map(|count| on(variant, count)))
-                .collect();
+            variants = on_thread_counts(&variants, threads);
         }
         check_size(variants.len(), &plan)?;
-        variants
-            .iter_mut()
-            .filter(|variant| variant.name.is_empty())
-            .for_each(|variant| variant.name = name.into());
+        for variant in variants.iter_mut().filter(|variant| variant.name.is_empty()) {
+            variant.name = name.into();
+        }
         let experiment = Self { plan, variants, claims, is_partial: false };
         experiment.claims.iter().try_for_each(|claim| claim.check(&experiment.variants))?;
         Ok(experiment)
@@ -174,6 +148,36 @@ fn named_variants(base: &Variant, mut named: Table) -> Result<Vec<Variant>> {
         Ok(Variant { target, ..base.refine(name, layer.clone()) })
     };
     named.iter_mut().map(variant).collect()
+}
+
+/// Each of `variants` with each of the `values` of one `key` of the `[grid]`.
+fn on_grid(variants: &[Variant], key: &str, values: &Value, plan: &Plan) -> Result<Vec<Variant>> {
+    let Some(values) = values.as_array().filter(|values| !values.is_empty()) else {
+        return Err(Error::setting(format!("grid.{key}"), "must be a list of the values to try"));
+    };
+    check_size(variants.len() * values.len(), plan)?;
+    let (word, mut all) = (key.rsplit('.').next().unwrap_or(key), Vec::new());
+    for variant in variants {
+        for value in values {
+            let shown = value.as_str().map_or_else(|| value.to_string(), String::from);
+            let layer = text::assignment(key, value.clone());
+            all.push(variant.refine(&format!("{word}={shown}"), layer));
+        }
+    }
+    Ok(all)
+}
+
+/// Each of `variants` on 1, 2, 4 and so on up to all `threads`.
+fn on_thread_counts(variants: &[Variant], threads: usize) -> Vec<Variant> {
+    let doubled = |&count: &usize| (count < threads).then(|| threads.min(2 * count));
+    let mut all = Vec::new();
+    for variant in variants {
+        for count in std::iter::successors(Some(1), doubled) {
+            let refined = variant.refine(&format!("threads={count}"), Table::new());
+            all.push(Variant { threads: Some(count), ..refined });
+        }
+    }
+    all
 }
 
 fn presets(base: &Variant, mujoco: bool) -> Result<Vec<Variant>> {

@@ -16,7 +16,7 @@ use super::verdict::{Results, Verdict};
 use super::{Experiment, tables};
 use crate::Registry;
 use crate::bundled::EXPERIMENTS;
-use crate::config::overlay::merge_tables;
+use crate::config::overlay::{merge_tables, unflatten};
 use crate::config::{names, text};
 use crate::page::{open_run, publish};
 use crate::paths::default_folders;
@@ -96,10 +96,8 @@ impl SweepRequest {
     pub fn extend(&mut self, mut layer: Table) {
         let variants = layer.get_mut("variants").and_then(Value::as_table_mut);
         for (_, settings) in variants.into_iter().flatten() {
-            let values = settings.as_table().map(|table| text::flatten("", table));
-            if let Some(values) = values {
-                let layers = values.into_iter().map(|(key, value)| text::assignment(&key, value));
-                *settings = layers.fold(Table::new(), merge_tables).into();
+            if let Value::Table(table) = settings {
+                *table = unflatten(text::flatten("", table));
             }
         }
         self.experiment = merge_tables(std::mem::take(&mut self.experiment), layer);

@@ -81,33 +81,31 @@ impl Results<'_> {
                 (*horizon)?
             ))
         }));
-        let judges_best = self.experiment.plan.judge_best;
-        let judged = |row: &Row| match judges_best {
-            true => row.best_median.unwrap_or(f64::NEG_INFINITY),
-            false => row.median,
-        };
-        let with_target = || variants.iter().filter_map(|row| Some((row, row.target?)));
-        let describe = |(row, target): (&Row, f64)| {
-            let whose = if judges_best { " for its best policies" } else { "" };
-            format!(
-                "{} has a median score of {}{whose} against {target}",
-                row.name,
-                figure(judged(row))
-            )
-        };
-        let missed: Vec<_> =
-            with_target().filter(|(row, target)| judged(row) < *target).map(describe).collect();
-        match with_target().count() {
-            0 => {}
-            _ if !missed.is_empty() => {
-                findings.push(format!("Target missed: {}.", missed.join("; ")))
-            }
-            1 => {
-                findings.extend(with_target().map(|met| format!("Target met: {}.", describe(met))))
-            }
-            count => findings.push(format!("All {count} targets met.")),
+        let (are_met, finding) = self.check_targets(&variants);
+        findings.extend(finding);
+        Ok(Verdict { passed: passed && are_met, variants, findings })
+    }
+
+    /// Whether every target is met, and a sentence that says so if there are any.
+    fn check_targets(&self, variants: &[Row]) -> (bool, Option<String>) {
+        let (mut met, mut missed) = (Vec::new(), Vec::new());
+        for row in variants {
+            let Some(target) = row.target else { continue };
+            let (score, whose) = match self.experiment.plan.judge_best {
+                true => (row.best_median.unwrap_or(f64::NEG_INFINITY), " for its best policies"),
+                false => (row.median, ""),
+            };
+            let (name, shown) = (&row.name, figure(score));
+            let clause = format!("{name} has a median score of {shown}{whose} against {target}");
+            if score < target { missed.push(clause) } else { met.push(clause) }
         }
-        Ok(Verdict { passed: passed && missed.is_empty(), variants, findings })
+        let finding = match &met[..] {
+            _ if !missed.is_empty() => Some(format!("Target missed: {}.", missed.join("; "))),
+            [] => None,
+            [only] => Some(format!("Target met: {only}.")),
+            all => Some(format!("All {} targets met.", all.len())),
+        };
+        (missed.is_empty(), finding)
     }
 
     fn runs(&self, variant: usize) -> impl Iterator<Item = (&Job, &JobResult)> {

@@ -7,10 +7,6 @@ const BUILT_IN: &str = "pendulum cartpole acrobot mountain-car mountain-car-cont
     mountain-car-continuous-no-velocity bit-flip point-goal \
     spread speaker-listener adversary tag push crypto";
 
-fn text(place: &Place, name: &str) -> String {
-    String::from_utf8(place.read(name)).unwrap()
-}
-
 #[test]
 fn every_environment_passes_the_checker_and_plays() {
     let place = Place::new();
@@ -19,7 +15,7 @@ fn every_environment_passes_the_checker_and_plays() {
         let small = small_without_network();
         place.succeeds(&format!("train random {env} {small} --steps 30 --out {env}"));
         assert!(place.read(&format!("{env}/policy.gif")).starts_with(b"GIF89a"), "{env}");
-        assert!(text(&place, &format!("{env}/report.html")).contains("data:image/gif"), "{env}");
+        assert!(place.text(&format!("{env}/report.html")).contains("data:image/gif"), "{env}");
     }
     assert_eq!(place.json("check simple_tag_v4 --set env.continuous=true")["passed"], true);
     place.refuses("check tag --set env.agents=65", &["`env.agents` is 65"]);
@@ -47,11 +43,11 @@ fn a_sweep_animates_its_first_seed_and_a_page_keeps_no_stale_curve() {
     place.succeeds(&format!("sweep plan.toml {small} --steps 100 --seeds 2 --out all"));
     let has_gif = |seed| place.path(&format!("all/only/seed-{seed}/policy.gif")).exists();
     assert_eq!([1, 2].map(has_gif), [true, false]);
-    assert!(text(&place, "all/report.html").contains("data:image/gif"));
-    assert!(text(&place, "all/report-curves/eval_return-steps.svg").contains(">only<"));
+    assert!(place.text("all/report.html").contains("data:image/gif"));
+    assert!(place.text("all/report-curves/eval_return-steps.svg").contains(">only<"));
 
     place.succeeds(&format!("train {} --steps 64 --set eval.every=0 --out blind", ppo()));
     place.succeeds("report blind --out all/report.html");
     assert!(!place.path("all/report-curves/eval_return-steps.svg").exists());
-    assert!(text(&place, "all/report-curves/curves.csv").contains("ppo on pendulum,return,steps"));
+    assert!(place.text("all/report-curves/curves.csv").contains("ppo on pendulum,return,steps"));
 }
