@@ -9,7 +9,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, bounded};
-use swingup_core::{Episode, Error, Executor, Learner, Metrics, Result, Update, catch_panic};
+use swingup_core::{
+    Episode, Error, Executor, Learner, Metrics, PlayedSteps, Result, Update, catch_panic,
+};
 use swingup_nn::Policy;
 
 use crate::available_threads;
@@ -101,7 +103,7 @@ pub(crate) fn train<L: Learner<Policy = Policy>>(
 impl<'a, 'b, L: Learner<Policy = Policy>> Shared<'a, 'b, L> {
     /// One thread's loop.
     fn work(&self, thread: usize, mut replica: L) -> Result<()> {
-        let mut metrics = Metrics::default();
+        let (mut metrics, mut played) = (Metrics::default(), PlayedSteps::default());
         let mut timeout = Duration::from_millis(20);
         replica.refresh();
         while !self.is_over.load(Relaxed) {
@@ -113,7 +115,8 @@ impl<'a, 'b, L: Learner<Policy = Policy>> Shared<'a, 'b, L> {
                 continue;
             };
             // A worker that has failed never goes back, so no checkpoint can save it.
-            let has_stepped = self.take_turn(&mut worker, &mut replica, &mut metrics)?;
+            let has_stepped =
+                self.take_turn(&mut worker, &mut replica, &mut metrics, &mut played)?;
             self.put_back(worker);
             if !has_stepped {
                 break;
@@ -164,6 +167,7 @@ impl<'a, 'b, L: Learner<Policy = Policy>> Shared<'a, 'b, L> {
         worker: &mut Group<L>,
         replica: &mut L,
         metrics: &mut Metrics,
+        played: &mut PlayedSteps,
     ) -> Result<bool> {
         let missing = worker.experience.steps_missing() as u64;
         let first = self.claimed.fetch_add(missing, Relaxed);
@@ -177,7 +181,9 @@ impl<'a, 'b, L: Learner<Policy = Policy>> Shared<'a, 'b, L> {
         let mut updates = 0;
         if steps == missing {
             let mut update = Update { steps: first + steps, executor: Executor::SERIAL, metrics };
-            updates = update.run(replica, &worker.experience)?;
+            if let Some(rollout) = played.of(replica, &worker.experience) {
+                updates = update.run(replica, rollout)?;
+            }
             worker.end_turn();
         }
         self.report(Report::Turn { steps, updates });

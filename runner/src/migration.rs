@@ -57,6 +57,7 @@ pub const ADDED_SETTINGS: &[(&str, &str)] = &[
     ("agent.atoms", "51"),
     ("agent.value_range", "'auto'"),
     ("agent.optimistic_init", "false"),
+    ("agent.discrete_entropy_share", "0.5"),
     ("agent.noisy", "false"),
     ("network.recurrent", "false"),
     ("network.recurrent_size", "64"),

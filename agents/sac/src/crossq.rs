@@ -31,7 +31,7 @@ impl Algorithm for CrossQ {
     type Learner = Replay<SacLearner>;
 
     fn resolved(&self, spec: &EnvSpec) -> Self {
-        Self { target_entropy: entropy::resolved(self.target_entropy, spec), ..self.clone() }
+        Self { target_entropy: entropy::resolved(&self.into(), spec), ..self.clone() }
     }
 
     fn build(&self, task: &Task, network: &NetworkSettings) -> Result<Self::Learner> {

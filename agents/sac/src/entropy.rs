@@ -5,6 +5,8 @@ use std::ops::Range;
 use swingup_core::{Archive, Auto, Column, EnvSpec, Error, Result, State};
 use swingup_replay::{Batch, ReplaySettings};
 
+use crate::Sac;
+
 /// An automatic temperature, in units of scaled rewards. With a discount of 0.99 and an automatic
 /// reward scale, it is a seventh of a typical reward.
 const AUTOMATIC_TEMPERATURE: f32 = 0.02;
@@ -25,16 +27,16 @@ pub(crate) struct EntropyTarget {
 }
 
 impl EntropyTarget {
-    /// The `given` target, or half the uniform entropy of each discrete entry and −1 for each real
-    /// one. One that no policy can have is refused, since the temperature would run away.
-    pub fn new(spec: &EnvSpec, given: Option<f32>) -> Result<Self> {
+    /// The target of `sac`'s settings. One that no policy can have is refused, since the temperature
+    /// would run away.
+    pub fn new(sac: &Sac, spec: &EnvSpec) -> Result<Self> {
         let (spans, most) = (spec.actions.option_spans(), -spec.actions.uniform_log_prob(&[]));
         let reals = (spec.actions.size() - spans.len()) as f32;
         let uniform: f32 = spans.iter().map(|span| (span.len() as f32).ln()).sum();
         let (least, range) =
             if reals > 0.0 { (f32::MIN, "below") } else { (0.0, "at least 0 and below") };
-        let usual = 0.5 * uniform - reals;
-        let nats = given.unwrap_or(usual);
+        let usual = sac.discrete_entropy_share * uniform - reals;
+        let nats = sac.target_entropy.given().unwrap_or(usual);
         if nats != usual && !(least..most).contains(&nats) {
             let problem =
                 format!("is {nats}, but must be {range} {most}, the entropy of uniform actions");
@@ -59,8 +61,8 @@ impl EntropyTarget {
 }
 
 /// The setting `target_entropy`, with the number that "auto" comes to.
-pub(crate) fn resolved(setting: Auto<f32>, spec: &EnvSpec) -> Auto<f32> {
-    EntropyTarget::new(spec, setting.given()).map_or(setting, |target| Auto::Given(target.nats))
+pub(crate) fn resolved(sac: &Sac, spec: &EnvSpec) -> Auto<f32> {
+    EntropyTarget::new(sac, spec).map_or(sac.target_entropy, |target| Auto::Given(target.nats))
 }
 
 /// Adds the entropy of the later steps of each n-step window to its reward. Like their rewards it

@@ -10,6 +10,7 @@ use swingup_agent::{
     SamplingActor, TargetDistributions, USUAL_STEPS, algorithm_settings, fitted_rate, scaler,
     sequence_length, settling_rate, tanh_correction, td_targets,
 };
+use swingup_core::settings::Allowed;
 use swingup_core::{
     Column, EnvSpec, Error, Extras, Observed, Result, Scaler, Schedule, Space, Task, Update, state,
 };
@@ -48,6 +49,9 @@ algorithm_settings! {
             temperature_learning_rate, target_entropy, gaussian = gaussian(), replay,
             target, optimizer,
         }
+        /// Where `target_entropy` is "auto", a discrete entry's part of it, as a share of the entropy
+        /// of uniform actions. With more, the greedy policy meets states that training never did.
+        discrete_entropy_share: f32 = 0.3 => Allowed::between(0.0, 0.99),
         /// Bootstrap from a separate network of state values, as the first form of SAC did.
         value_network: bool = false,
     }
@@ -60,7 +64,7 @@ impl Algorithm for Sac {
     type Learner = Replay<SacLearner>;
 
     fn resolved(&self, spec: &EnvSpec) -> Self {
-        Self { target_entropy: entropy::resolved(self.target_entropy, spec), ..self.clone() }
+        Self { target_entropy: entropy::resolved(self, spec), ..self.clone() }
     }
 
     fn for_length(&self, steps: u64) -> Self {
@@ -133,7 +137,7 @@ impl Sac {
             is_optimistic: self.optimistic_init
                 && !is_factored(&head)
                 && task.spec.observations.goal_entries().is_none(),
-            target_entropy: EntropyTarget::new(&task.spec, self.target_entropy.given())?,
+            target_entropy: EntropyTarget::new(self, &task.spec)?,
             actor: actor.build("actor", self.learning_rate)?,
             critics: Critics::new(&critic, critics, rate, &self.target)?,
             estimator,

@@ -64,7 +64,12 @@ fn the_soft_target_counts_entropy_from_the_next_step_on() {
 #[test]
 fn a_discrete_temperature_settles_where_the_entropy_is_on_target() {
     let temperature_learning_rate = Schedule::Linear { from: 0.01, to: 0.0, steps: 4_000 };
-    let sac = Sac { temperature: Auto::Given(1.0), temperature_learning_rate, ..quick_sac() };
+    let sac = Sac {
+        temperature: Auto::Given(1.0),
+        temperature_learning_rate,
+        discrete_entropy_share: 0.5,
+        ..quick_sac()
+    };
     let (mut policy, temperature) = train_measuring(&sac, Bandit::default(), 4_000, "temperature");
     assert_near(policy.probabilities(&[0.0]).unwrap().unwrap()[0], 0.890, 0.005);
     assert_near(temperature, 0.478, 0.01);

@@ -203,8 +203,8 @@ macro_rules! shared_settings {
     } 1e-3.into(), POSITIVE $($rest)* } };
     (target_entropy $($rest:tt)*) => { $crate::shared_settings! { @declare {
         /// The target entropy in nats, with continuous actions scaled to [-1, 1]. "auto" is −1
-        /// for each real entry, and half the uniform entropy of each discrete one. Action masks
-        /// lower the discrete part in proportion.
+        /// for each real entry, and a share of the uniform entropy of each discrete one. Action
+        /// masks lower the discrete part in proportion.
         target_entropy: $crate::names::Auto<f32>
     } $crate::names::Auto::Auto, ANY $($rest)* } };
 

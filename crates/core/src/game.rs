@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use crate::{EnvSpec, Error, Result, Space, limits};
 
+/// Stands for every agent in a list of agents and teams.
+const ALL: &str = "all";
+
 /// One agent of a game, and its part of the joint observation and action.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Player {
@@ -26,6 +29,11 @@ impl Player {
     /// Whether `name` is that of this agent or of its team.
     pub fn answers_to(&self, name: &str) -> bool {
         name == self.name || name == self.team()
+    }
+
+    /// Whether a setting's list of agents and teams has this agent. "all" stands for every one.
+    pub fn is_listed(&self, list: &[String]) -> bool {
+        list.iter().any(|name| name == ALL || self.answers_to(name))
     }
 }
 
@@ -145,6 +153,12 @@ impl EnvSpec {
         let names: Vec<_> = self.players().map(|player| player.name).collect();
         let problem = format!("names `{name}`, which is no agent or team of {}", names.join(", "));
         Err(Error::setting(setting, problem))
+    }
+
+    /// The same for each name of a [list](Player::is_listed).
+    pub fn check_listed(&self, setting: &str, list: &[String]) -> Result<()> {
+        let mut names = list.iter().filter(|name| *name != ALL);
+        names.try_for_each(|name| self.check_player(setting, name))
     }
 
     /// Refuses a game whose agents cannot be told apart, or differ between its two spaces.

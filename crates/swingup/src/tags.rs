@@ -4,7 +4,7 @@ use swingup_runner::Tags;
 
 pub(crate) fn of(algorithm: &str) -> Tags {
     match algorithm {
-        "ppo" => &[("policy_loss", "train/policy_gradient_loss")],
+        "ppo" | "mappo" => &[("policy_loss", "train/policy_gradient_loss")],
         "dqn" => &[("value_loss", "train/loss")],
         "dpg" | "ddpg" | "td3" | "d4pg" | "maddpg" | "sac" | "tqc" | "crossq" | "soft-q" => {
             &[("policy_loss", "train/actor_loss"), ("value_loss", "train/critic_loss")]

@@ -2,7 +2,8 @@ use swingup_core::settings;
 use swingup_core::settings::Allowed;
 
 use super::MOST;
-use super::game::{ParticleGame, Rules, Sight};
+use super::game::{ParticleGame, Rules};
+use super::observation::ObservationWriter;
 use super::scripts;
 use super::world::{Body, Skill, World};
 
@@ -57,13 +58,13 @@ impl Rules for AdversarySettings {
             .team("agent", self.agents, body)
     }
 
-    fn observe(&self, world: &World, agent: usize, sight: &mut Sight) {
+    fn observe(&self, world: &World, agent: usize, writer: &mut ObservationWriter) {
         let viewer = &world.agents[agent];
         if agent != ADVERSARY {
-            sight.places(viewer, [world.goal()]);
+            writer.places(viewer, [world.goal()]);
         }
-        sight.places(viewer, &world.landmarks);
-        sight.places(viewer, world.others(agent));
+        writer.places(viewer, &world.landmarks);
+        writer.places(viewer, world.others(agent));
     }
 
     fn write_rewards(&self, world: &mut World, rewards: &mut [f32]) {

@@ -1,6 +1,7 @@
 use swingup_core::settings;
 
-use super::game::{ParticleGame, Rules, Sight};
+use super::game::{ParticleGame, Rules};
+use super::observation::ObservationWriter;
 use super::world::{Body, Skill, WORDS, World};
 
 const EVE: usize = 0;
@@ -60,12 +61,12 @@ impl Rules for CryptoSettings {
             .team("alice", 1, body)
     }
 
-    fn observe(&self, world: &World, agent: usize, sight: &mut Sight) {
+    fn observe(&self, world: &World, agent: usize, writer: &mut ObservationWriter) {
         let (key, heard) = (spelt(world.key), world.agents[ALICE].speech);
         match agent {
-            EVE => sight.numbers(&heard),
-            BOB => sight.numbers([key, heard].as_flattened()),
-            _ => sight.numbers([spelt(world.goal), key].as_flattened()),
+            EVE => writer.numbers(&heard),
+            BOB => writer.numbers([key, heard].as_flattened()),
+            _ => writer.numbers([spelt(world.goal), key].as_flattened()),
         }
     }
 

@@ -3,16 +3,14 @@
 use std::iter::zip;
 
 use swingup_core::settings::{Allowed, Setting};
-use swingup_core::{Env, EnvResult, EnvSpec, Player, Rng, Scene, Space, State, Step};
+use swingup_core::{Env, EnvResult, EnvSpec, Rng, Scene, Space, State, Step};
 
-use super::vector::Vector;
+use super::observation::ObservationWriter;
+use super::picture;
 use super::world::{Body, Skill, World};
-use super::{MOST, picture};
 use crate::slices::{check_size, discrete_action, weights};
 
 const MAX_STEPS: u32 = 25;
-/// Stands for every agent in a list of agents and teams.
-const ALL: &str = "all";
 
 /// What sets one game apart. Its settings implement this.
 pub trait Rules: Setting + Default {
@@ -38,62 +36,13 @@ pub trait Rules: Setting + Default {
 
     fn world(&self) -> World;
 
-    fn observe(&self, world: &World, agent: usize, sight: &mut Sight);
+    fn observe(&self, world: &World, agent: usize, writer: &mut ObservationWriter);
 
     /// Writes each agent's reward for the step just taken, and adds to [`World::tally`].
     fn write_rewards(&self, world: &mut World, rewards: &mut [f32]);
 
     /// The paper's measures of an episode that has just ended.
     fn measures(&self, world: &World) -> impl IntoIterator<Item = (&'static str, f64)>;
-}
-
-/// Writes observation entries. It also counts those that do not fit, which finds an observation's
-/// size.
-pub struct Sight<'a> {
-    entries: &'a mut [f32],
-    len: usize,
-}
-
-impl Sight<'_> {
-    pub fn numbers(&mut self, values: &[f64]) {
-        if let Some(entries) = self.entries.get_mut(self.len..self.len + values.len()) {
-            zip(entries, values).for_each(|(entry, &value)| *entry = value as f32);
-        }
-        self.len += values.len();
-    }
-
-    pub fn vector(&mut self, vector: Vector) {
-        self.numbers(&[vector.x, vector.y]);
-    }
-
-    /// Where each of `bodies` is, as seen by `viewer`.
-    pub fn places<'a>(&mut self, viewer: &Body, bodies: impl IntoIterator<Item = &'a Body>) {
-        bodies.into_iter().for_each(|body| self.vector(body.position - viewer.position));
-    }
-
-    /// The places of the `count` nearest `bodies`, nearest first and padded with zeros; or for 0, of
-    /// all in their order. Returns how many places that makes.
-    pub fn nearest<'a>(
-        &mut self,
-        viewer: &Body,
-        bodies: impl IntoIterator<Item = &'a Body>,
-        count: usize,
-    ) -> usize {
-        if count == 0 {
-            let start = self.len;
-            self.places(viewer, bodies);
-            return (self.len - start) / 2;
-        }
-        let mut places = [Vector::default(); MOST];
-        let mut filled = 0;
-        for (place, body) in zip(&mut places, bodies) {
-            *place = body.position - viewer.position;
-            filled += 1;
-        }
-        places[..filled].sort_unstable_by(|a, b| a.square().total_cmp(&b.square()));
-        places[..count].iter().for_each(|&place| self.vector(place));
-        count
-    }
 }
 
 /// A particle game with the settings `R`. Each has a name of its own, such as
@@ -120,39 +69,36 @@ impl<R: Rules> ParticleGame<R> {
         let mut game =
             Self { rules, refusal, world, action_size, rewards, is_scripted: Vec::new() };
         let (spec, names) = (game.spec(), game.rules.scripted());
-        let is_listed =
-            |player: Player| names.iter().any(|name| name == ALL || player.answers_to(name));
-        game.is_scripted = spec.players().map(is_listed).collect();
-        let mut named = names.iter().filter(|name| *name != ALL);
-        if let Err(error) = named.try_for_each(|name| spec.check_player("env.scripted", name)) {
+        game.is_scripted = spec.players().map(|player| player.is_listed(names)).collect();
+        if let Err(error) = spec.check_listed("env.scripted", names) {
             game.refusal = Some(error.to_string());
         }
         game
     }
 
     /// All that changes: what each agent does, where the landmarks are, and which of them matter.
-    fn show_state(&self, sight: &mut Sight) {
+    fn show_state(&self, writer: &mut ObservationWriter) {
         let World { agents, landmarks, goal, key, .. } = &self.world;
         for agent in agents {
             match agent.skill {
-                Skill::Speaks { words } => sight.numbers(&agent.speech[..words]),
-                _ => [agent.position, agent.velocity].into_iter().for_each(|x| sight.vector(x)),
+                Skill::Speaks { words } => writer.numbers(&agent.speech[..words]),
+                _ => [agent.position, agent.velocity].into_iter().for_each(|x| writer.vector(x)),
             }
         }
         for (index, landmark) in landmarks.iter().enumerate() {
-            sight.vector(landmark.position);
+            writer.vector(landmark.position);
             for (_, secret) in [(R::HAS_GOAL, goal), (R::HAS_KEY, key)].iter().filter(|own| own.0) {
-                sight.numbers(&[(index == **secret).into()]);
+                writer.numbers(&[(index == **secret).into()]);
             }
         }
     }
 
     fn observe(&self, observation: &mut [f32]) -> EnvResult<()> {
-        let mut sight = Sight { entries: observation, len: 0 };
+        let mut writer = ObservationWriter::new(observation);
         for agent in 0..self.world.agents.len() {
-            self.rules.observe(&self.world, agent, &mut sight);
+            self.rules.observe(&self.world, agent, &mut writer);
         }
-        check_size("observation", sight.entries, sight.len)
+        writer.finish()
     }
 
     fn intend(&mut self, mut action: &[f32]) -> EnvResult<()> {
@@ -196,9 +142,9 @@ impl<R: Rules> Env for ParticleGame<R> {
     fn spec(&self) -> EnvSpec {
         let players = zip(&self.world.names, &self.world.agents).enumerate();
         let players = players.map(|(agent, (name, body))| {
-            let mut sight = Sight { entries: &mut [], len: 0 };
-            self.rules.observe(&self.world, agent, &mut sight);
-            (name.clone(), Space::unbounded(sight.len), actions(body, self.rules.continuous()))
+            let size =
+                ObservationWriter::count(|writer| self.rules.observe(&self.world, agent, writer));
+            (name.clone(), Space::unbounded(size), actions(body, self.rules.continuous()))
         });
         EnvSpec::game(players, Some(MAX_STEPS))
     }
@@ -224,13 +170,11 @@ impl<R: Rules> Env for ParticleGame<R> {
     }
 
     fn global_state_size(&self) -> usize {
-        let mut sight = Sight { entries: &mut [], len: 0 };
-        self.show_state(&mut sight);
-        sight.len
+        ObservationWriter::count(|writer| self.show_state(writer))
     }
 
     fn global_state(&self, state: &mut [f32]) {
-        self.show_state(&mut Sight { entries: state, len: 0 });
+        self.show_state(&mut ObservationWriter::new(state));
     }
 
     fn measure(&self, record: &mut dyn FnMut(&'static str, f32)) {

@@ -26,6 +26,7 @@
 mod adversary;
 mod crypto;
 mod game;
+mod observation;
 mod picture;
 mod push;
 #[cfg(test)]

@@ -1,7 +1,8 @@
 use swingup_core::settings;
 
 use super::adversary::race;
-use super::game::{ParticleGame, Rules, Sight};
+use super::game::{ParticleGame, Rules};
+use super::observation::ObservationWriter;
 use super::scripts;
 use super::world::{Body, Skill, World};
 
@@ -59,18 +60,18 @@ impl Rules for PushSettings {
             .team("agent", 1, body)
     }
 
-    fn observe(&self, world: &World, agent: usize, sight: &mut Sight) {
+    fn observe(&self, world: &World, agent: usize, writer: &mut ObservationWriter) {
         let viewer = &world.agents[agent];
-        sight.vector(viewer.velocity);
+        writer.vector(viewer.velocity);
         if agent == AGENT {
-            sight.places(viewer, [world.goal()]);
-            sight.numbers(&AGENT_COLOURS[world.goal]);
+            writer.places(viewer, [world.goal()]);
+            writer.numbers(&AGENT_COLOURS[world.goal]);
         }
-        sight.places(viewer, &world.landmarks);
+        writer.places(viewer, &world.landmarks);
         if agent == AGENT {
-            sight.numbers(LANDMARK_COLOURS.as_flattened());
+            writer.numbers(LANDMARK_COLOURS.as_flattened());
         }
-        sight.places(viewer, world.others(agent));
+        writer.places(viewer, world.others(agent));
     }
 
     fn write_rewards(&self, world: &mut World, rewards: &mut [f32]) {

@@ -1,6 +1,7 @@
 use swingup_core::settings;
 
-use super::game::{ParticleGame, Rules, Sight};
+use super::game::{ParticleGame, Rules};
+use super::observation::ObservationWriter;
 use super::world::{Body, Skill, World};
 
 const SPEAKER: usize = 0;
@@ -40,13 +41,13 @@ impl Rules for SpeakerListenerSettings {
             .team("listener", 1, Body::new(Skill::WALKS, 0.075))
     }
 
-    fn observe(&self, world: &World, agent: usize, sight: &mut Sight) {
+    fn observe(&self, world: &World, agent: usize, writer: &mut ObservationWriter) {
         if agent == SPEAKER {
-            return sight.numbers(&COLOURS[world.goal]);
+            return writer.numbers(&COLOURS[world.goal]);
         }
-        sight.vector(world.agents[LISTENER].velocity);
-        sight.places(&world.agents[LISTENER], &world.landmarks);
-        sight.numbers(&world.agents[SPEAKER].speech[..COLOURS.len()]);
+        writer.vector(world.agents[LISTENER].velocity);
+        writer.places(&world.agents[LISTENER], &world.landmarks);
+        writer.numbers(&world.agents[SPEAKER].speech[..COLOURS.len()]);
     }
 
     fn write_rewards(&self, world: &mut World, rewards: &mut [f32]) {

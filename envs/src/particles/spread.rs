@@ -2,7 +2,8 @@ use swingup_core::settings;
 use swingup_core::settings::Allowed;
 
 use super::MOST;
-use super::game::{ParticleGame, Rules, Sight};
+use super::game::{ParticleGame, Rules};
+use super::observation::ObservationWriter;
 use super::scripts;
 use super::world::{Body, Skill, World};
 
@@ -59,13 +60,13 @@ impl Rules for SpreadSettings {
         World::with_landmarks(self.agents, landmark).team("agent", self.agents, agent)
     }
 
-    fn observe(&self, world: &World, agent: usize, sight: &mut Sight) {
+    fn observe(&self, world: &World, agent: usize, writer: &mut ObservationWriter) {
         let viewer = &world.agents[agent];
-        sight.vector(viewer.velocity);
-        sight.vector(viewer.position);
-        sight.nearest(viewer, &world.landmarks, self.landmark_neighbors);
-        let others = sight.nearest(viewer, world.others(agent), self.agent_neighbors);
-        (0..others).for_each(|_| sight.numbers(&[0.0; 2]));
+        writer.vector(viewer.velocity);
+        writer.vector(viewer.position);
+        writer.nearest(viewer, &world.landmarks, self.landmark_neighbors);
+        let others = writer.nearest(viewer, world.others(agent), self.agent_neighbors);
+        (0..others).for_each(|_| writer.numbers(&[0.0; 2]));
     }
 
     fn write_rewards(&self, world: &mut World, rewards: &mut [f32]) {

@@ -2,7 +2,8 @@ use swingup_core::settings;
 use swingup_core::settings::Allowed;
 
 use super::MOST;
-use super::game::{ParticleGame, Rules, Sight};
+use super::game::{ParticleGame, Rules};
+use super::observation::ObservationWriter;
 use super::scripts;
 use super::world::{Body, Skill, World};
 
@@ -61,14 +62,14 @@ impl Rules for TagSettings {
             .team("agent", self.agents, prey.solid())
     }
 
-    fn observe(&self, world: &World, agent: usize, sight: &mut Sight) {
+    fn observe(&self, world: &World, agent: usize, writer: &mut ObservationWriter) {
         let viewer = &world.agents[agent];
-        sight.vector(viewer.velocity);
-        sight.vector(viewer.position);
-        sight.places(viewer, &world.landmarks);
-        sight.places(viewer, world.others(agent));
+        writer.vector(viewer.velocity);
+        writer.vector(viewer.position);
+        writer.places(viewer, &world.landmarks);
+        writer.places(viewer, world.others(agent));
         for prey in (self.adversaries..world.agents.len()).filter(|&prey| prey != agent) {
-            sight.vector(world.agents[prey].velocity);
+            writer.vector(world.agents[prey].velocity);
         }
     }
 

@@ -86,7 +86,14 @@ impl Args {
     }
 
     fn take(&self, step: Step, platform: Platform) -> Result<()> {
-        let test = |mut cargo: Command| process::show(cargo.arg("--").args(&self.filters));
+        let test = |mut cargo: Command| {
+            cargo.arg("--").args(&self.filters);
+            if platform == Platform::Aarch64 {
+                // This test starts itself again, which QEMU cannot follow.
+                cargo.arg("--skip=candle_leaves_the_environment_alone");
+            }
+            process::show(&mut cargo)
+        };
         match step {
             Step::Check if self.no_candle => {
                 process::show(self.cargo(platform, "check").arg("--all-targets"))

@@ -12,7 +12,7 @@ use crate::process;
 /// One run of each schedule, with few enough steps for an emulator.
 const RUNS: [&str; 3] = [
     "a3c pendulum --threads 2",
-    "ppo pendulum --set agent.rollout=25 --set network.recurrent=true --set network.recurrent_size=8",
+    "ppo pendulum --set agent.rollout=40 --set network.recurrent=true --set network.recurrent_size=8",
     "sac pendulum --set agent.replay.warm_up=50 --set agent.batch_size=8",
 ];
 const SMALL: &str = "--set preset=false --set network.hidden=[16,16] --set eval.every=0 \

@@ -5,13 +5,13 @@ use swingup_core::{Error, Result, Rng, Space, Task, Team, Window, state};
 use swingup_nn::{Algorithm, Input, NetworkSettings};
 use swingup_replay::Batch;
 
+use super::Maddpg;
 use super::actions::{self, Relaxed};
 use super::columns::AgentColumns;
 use super::inferred::Inferred;
 use super::lineups::LineupLog;
 use super::rows::{Rows, scatter};
 use super::sharing::agent_of;
-use super::{Maddpg, is_listed};
 
 /// A batch of joint steps, as networks see them.
 #[derive(Clone, Copy)]
@@ -86,7 +86,7 @@ impl Member {
     ) -> Result<Self> {
         let own = &agents[team.agents[0]];
         let task = game.of_player(own.index, &own.player);
-        let is_local = agents.len() == 1 || is_listed(&own.player, &settings.local_critics);
+        let is_local = agents.len() == 1 || own.player.is_listed(&settings.local_critics);
         let view = if is_local { task.clone() } else { Task { spec: game.spec.clone(), ..task } };
         check_spaces(&task, &view.spec.observations)?;
         let models = |task| ModelBuilder::new(task, network, &settings.optimizer).undecided();
@@ -94,7 +94,7 @@ impl Member {
         let critic =
             Critic::new(critic.build("critic", settings.critic_learning_rate)?, &settings.target);
         let size =
-            if is_listed(&own.player, &settings.ensembles) { settings.ensemble_size } else { 1 };
+            if own.player.is_listed(&settings.ensembles) { settings.ensemble_size } else { 1 };
         let sub_policy = |k: usize| {
             let name = if k == 0 { "actor".into() } else { format!("actor {k}") };
             let actor = models(&task)

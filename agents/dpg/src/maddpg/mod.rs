@@ -19,7 +19,7 @@ use std::ops::Range;
 use swingup_agent::{Context, TargetSettings, algorithm_settings, scaler};
 use swingup_core::settings::Allowed;
 use swingup_core::{
-    EnvSpec, Error, Experience, Observed, Player, Result, Scaler, Space, Task, Team, Update, state,
+    EnvSpec, Error, Experience, Observed, Result, Scaler, Space, Task, Team, Update, state,
 };
 use swingup_nn::{
     Algorithm, Decision, GaussianSettings, Head, NetworkSettings, Policy, PolicyParts, Valuation,
@@ -64,13 +64,6 @@ algorithm_settings! {
     }
 }
 
-/// Stands for every agent in a list of agents and teams.
-const ALL: &str = "all";
-
-fn is_listed(player: &Player, list: &[String]) -> bool {
-    list.iter().any(|name| name == ALL || player.answers_to(name))
-}
-
 impl Algorithm for Maddpg {
     const NAME: &'static str = "maddpg";
     const SUMMARY: &'static str = "Multi-agent DDPG, whose critics see every agent";
@@ -78,12 +71,8 @@ impl Algorithm for Maddpg {
     type Learner = Replay<MaddpgLearner>;
 
     fn build(&self, task: &Task, network: &NetworkSettings) -> Result<Self::Learner> {
-        let lists =
-            [("agent.local_critics", &self.local_critics), ("agent.ensembles", &self.ensembles)];
-        for (setting, list) in lists {
-            let mut names = list.iter().filter(|name| *name != ALL);
-            names.try_for_each(|name| task.spec.check_player(setting, name))?;
-        }
+        task.spec.check_listed("agent.local_critics", &self.local_critics)?;
+        task.spec.check_listed("agent.ensembles", &self.ensembles)?;
         if self.shares_parameters(&task.spec) && (self.infer_policies || !self.ensembles.is_empty())
         {
             let problem = "cannot be combined with `agent.ensembles` or `agent.infer_policies`";

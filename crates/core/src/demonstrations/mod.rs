@@ -158,6 +158,7 @@ impl Demonstrations {
                 && bits(steps.next_observation(row)) == bits(steps.observation(row + 1))
         };
 
+        let workers = workers.max(1);
         let horizon = rows.div_ceil(workers);
         let (mut rollout, mut starts) = (Experience::new(spec, 0..workers, horizon), true);
         for (to, from) in (0..rows).cycle().take(rollout.rows()).enumerate() {

@@ -23,7 +23,7 @@ pub(super) struct TuneArgs {
     /// The time for the whole search, its finalists included.
     #[arg(long, value_name = "M")]
     minutes: Option<f64>,
-    /// Search this setting, in place of the ready space: 'network.activation=[relu,tanh]' or
+    /// Search this setting, in place of the default search space: 'network.activation=[relu,tanh]' or
     /// 'agent.learning_rate={low=1e-4,high=1e-2,scale="log"}'.
     #[arg(long, value_name = "KEY=VALUES")]
     space: Vec<String>,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use swingup_core::{Error, Result};
 use swingup_runner::write_json;
 
-use super::pruning::{Levels, RUNGS};
+use super::pruning::{IntermediateValues, RUNGS};
 use super::sampler::Sampler;
 
 const FILE: &str = "trials.json";
@@ -42,14 +42,20 @@ pub(super) struct Trial {
     pub changes: String,
     #[serde(flatten)]
     pub state: State,
-    pub levels: Levels,
+    pub intermediate_values: IntermediateValues,
     /// The time that it has taken.
     pub seconds: f64,
 }
 
 impl Trial {
     pub(super) fn new(point: Vec<f64>, changes: String) -> Self {
-        Self { point, changes, state: State::Running, levels: Levels::default(), seconds: 0.0 }
+        Self {
+            point,
+            changes,
+            state: State::Running,
+            intermediate_values: IntermediateValues::default(),
+            seconds: 0.0,
+        }
     }
 
     pub(super) fn score(&self) -> Option<f64> {
@@ -58,12 +64,16 @@ impl Trial {
 
     /// What ranks trials that have ended: how far they came, how well they did there, and then how
     /// early they learned, since many reach the top score of an easy task.
-    pub(super) fn merit(&self) -> Option<(usize, Option<f64>, Levels)> {
+    pub(super) fn merit(&self) -> Option<(usize, Option<f64>, IntermediateValues)> {
         match self.state {
             State::Running => None,
-            State::Finished { score } => Some((RUNGS.len() + 1, Some(score), self.levels)),
-            State::Pruned { rung } => Some((rung + 1, *self.levels.get(rung)?, self.levels)),
-            State::Failed { .. } => Some((0, None, Levels::default())),
+            State::Finished { score } => {
+                Some((RUNGS.len() + 1, Some(score), self.intermediate_values))
+            }
+            State::Pruned { rung } => {
+                Some((rung + 1, *self.intermediate_values.get(rung)?, self.intermediate_values))
+            }
+            State::Failed { .. } => Some((0, None, IntermediateValues::default())),
         }
     }
 }
@@ -119,8 +129,11 @@ impl Journal {
             let scores: Vec<_> = trials().filter_map(Trial::score).collect();
             let (sum, finished) = (scores.iter().sum::<f64>(), scores.len());
             let is_sound = trials().all(|trial| !matches!(trial.state, State::Failed { .. }));
-            let merit =
-                (is_sound, (sum + prior) / (finished + 1) as f64, self.trials[number].levels);
+            let merit = (
+                is_sound,
+                (sum + prior) / (finished + 1) as f64,
+                self.trials[number].intermediate_values,
+            );
             let mean = sum / finished as f64;
             Some((merit, Candidate { number, trials: numbers.len(), finished, mean }))
         };

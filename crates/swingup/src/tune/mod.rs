@@ -1,9 +1,9 @@
 //! A search for better settings: trials, and then a sweep of the best on fresh seeds.
 
+mod default_space;
 mod finals;
 mod journal;
 mod pruning;
-mod ready;
 mod sampler;
 mod space;
 mod trials;
@@ -68,7 +68,7 @@ impl Plan {
 pub struct TuneRequest {
     /// The settings to start from, the most general first. Any may have a `[space]` section.
     pub settings: Vec<Table>,
-    /// More of that section. Where it is empty, the ready space is searched.
+    /// More of that section. Where it is empty, the default search space is searched.
     pub space: Vec<Table>,
     /// Any of `trials` or `minutes`, `finalists`, `seeds`, `sampler` and `prune`.
     pub plan: Vec<Table>,
@@ -168,11 +168,11 @@ impl<'a> Search<'a> {
         for section in sections.iter().chain(&request.space) {
             space.extend("", section, &settings)?;
         }
-        let is_ready = space.0.is_empty();
-        let space = if is_ready { Space::ready(registry, &config)? } else { space };
+        let is_default = space.0.is_empty();
+        let space = if is_default { Space::default_for(registry, &config)? } else { space };
         let name = format!("tune-{}", pair_name(&config));
         let search = Self { registry, name, layers, space, plan, seed, threads };
-        search.check(&if is_ready { Vec::new() } else { search.space.extremes() })?;
+        search.check(&if is_default { Vec::new() } else { search.space.extremes() })?;
         Ok(search)
     }
 

@@ -16,17 +16,17 @@ pub(super) const RUNGS: [f64; 2] = [1.0 / 3.0, 2.0 / 3.0];
 const FEWEST_TRIALS: usize = 5;
 
 /// A trial's mean return over the second half of the way to each rung, if it has come that far.
-pub(super) type Levels = [Option<f64>; RUNGS.len()];
+pub(super) type IntermediateValues = [Option<f64>; RUNGS.len()];
 
-/// Reads the levels of a run from its metrics, so it does not matter which process writes those.
+/// Reads the values of a run from its metrics, so it does not matter which process writes those.
 #[derive(Clone, Copy)]
-pub(super) struct Gauge {
+pub(super) struct Pruning {
     metric: &'static str,
     clock: Clock,
     length: f64,
 }
 
-impl Gauge {
+impl Pruning {
     pub(super) fn of(config: &Config) -> Self {
         let run = &config.run;
         // Training returns would count exploration against a trial.
@@ -36,7 +36,7 @@ impl Gauge {
         Self { metric, clock, length: length as f64 }
     }
 
-    pub(super) fn levels(self, folder: &Path) -> Levels {
+    pub(super) fn values(self, folder: &Path) -> IntermediateValues {
         let run = open_run(folder).ok();
         RUNGS.map(|share| {
             let rung = share * self.length;
@@ -49,12 +49,12 @@ impl Gauge {
     pub(super) fn pruner(
         self,
         folder: PathBuf,
-        earlier: &[Levels],
+        earlier: &[IntermediateValues],
         stopped_at: impl Fn(usize) + Send + 'static,
     ) -> Hook<'static> {
-        let bars: Levels = std::array::from_fn(|rung| {
-            let levels: Vec<_> = earlier.iter().filter_map(|levels| levels[rung]).collect();
-            median(&levels).filter(|_| levels.len() >= FEWEST_TRIALS)
+        let bars: IntermediateValues = std::array::from_fn(|rung| {
+            let values: Vec<_> = earlier.iter().filter_map(|values| values[rung]).collect();
+            median(&values).filter(|_| values.len() >= FEWEST_TRIALS)
         });
         let mut rung = 0;
         Box::new(move |progress| {
@@ -62,7 +62,7 @@ impl Gauge {
                 if matches!(self.clock, Clock::Steps) { progress.steps } else { progress.episodes };
             while RUNGS.get(rung).is_some_and(|share| done as f64 >= share * self.length) {
                 if bars[rung]
-                    .is_some_and(|bar| self.levels(&folder)[rung].is_some_and(|level| level < bar))
+                    .is_some_and(|bar| self.values(&folder)[rung].is_some_and(|value| value < bar))
                 {
                     stopped_at(rung);
                     return ControlFlow::Break(());

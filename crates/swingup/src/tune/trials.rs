@@ -11,7 +11,7 @@ use swingup_runner::RunFolder;
 use toml::Value;
 
 use super::journal::{Journal, State, Trial};
-use super::pruning::{Gauge, RUNGS};
+use super::pruning::{Pruning, RUNGS};
 use super::sampler::STARTUP_TRIALS;
 use super::{MOST_TRIALS, Search};
 use crate::describe::figure;
@@ -39,7 +39,7 @@ impl Search<'_> {
             search: self,
             lanes,
             lane_count: open.len().max(1),
-            gauge: Gauge::of(&first.config),
+            pruning: Pruning::of(&first.config),
             journal,
             running: HashMap::new(),
             last_entry: Instant::now(),
@@ -58,7 +58,7 @@ struct Trials<'a> {
     search: &'a Search<'a>,
     lanes: Lanes<'a>,
     lane_count: usize,
-    gauge: Gauge,
+    pruning: Pruning,
     journal: &'a mut Journal,
     running: HashMap<usize, Running>,
     /// When the journal's time was last brought up to date.
@@ -116,9 +116,9 @@ impl Trials<'_> {
             .iter()
             .any(|earlier| earlier.score().is_some() && earlier.changes == trials[number].changes);
         let hook = (self.search.plan.prune && number > 0 && !is_repeat).then(|| {
-            let earlier: Vec<_> = trials.iter().map(|trial| trial.levels).collect();
+            let earlier: Vec<_> = trials.iter().map(|trial| trial.intermediate_values).collect();
             let pruned_at = pruned_at.clone();
-            self.gauge.pruner(folder.clone(), &earlier, move |rung| _ = pruned_at.set(rung))
+            self.pruning.pruner(folder.clone(), &earlier, move |rung| _ = pruned_at.set(rung))
         });
         self.running.insert(number, Running { folder, since: Instant::now(), pruned_at });
         let threads = self.search.threads / self.lane_count;
@@ -190,7 +190,7 @@ impl Queue for Trials<'_> {
             State::Pruned { rung } => rung + 1,
             _ => 0,
         };
-        trial.levels[..rungs].copy_from_slice(&self.gauge.levels(&folder)[..rungs]);
+        trial.intermediate_values[..rungs].copy_from_slice(&self.pruning.values(&folder)[..rungs]);
         self.conclude(number, state)?;
         if has_ended {
             RunFolder::discard_checkpoint(&folder);

@@ -182,6 +182,8 @@ const NO_EFFECT: &str = "\
     maddpg spread | agent.ensemble_size=2 | agent.ensembles=[all]
     maddpg spread | agent.inferred_entropy_weight=0.1 | agent.infer_policies=true
     maddpg spread | agent.noise.deviation=0.5 | env.continuous=true
+    sac pendulum | agent.discrete_entropy_share=0.6 | env=cartpole
+    dqn cartpole --set agent.replay.prioritized=true | agent.replay.recency=1 | agent.replay.prioritized=false
     sac pendulum --set agent.learn_temperature=false | agent.target_entropy=-2 | agent.learn_temperature=true
     soft-q cartpole | agent.particles=4 | env=pendulum
     sarsa frozen-lake | network.hidden=[8] | algorithm=dqn

@@ -21,6 +21,8 @@ pub struct Simulator {
     /// The reward of a step, given the steps that all copies have taken.
     pub reward: fn(u64) -> f32,
     pub is_bound: bool,
+    /// The copies of a batch whose steps only ever reset them.
+    pub unplayed: &'static [usize],
     /// A first reset fails if it would open more copies than this.
     pub licences: u64,
     pub usage: Arc<Usage>,
@@ -29,7 +31,14 @@ pub struct Simulator {
 impl Default for Simulator {
     fn default() -> Self {
         let usage = Arc::default();
-        Self { length: u64::MAX, reward: |_| 1.0, is_bound: false, licences: u64::MAX, usage }
+        Self {
+            length: u64::MAX,
+            reward: |_| 1.0,
+            is_bound: false,
+            unplayed: &[],
+            licences: u64::MAX,
+            usage,
+        }
     }
 }
 
@@ -63,6 +72,10 @@ impl BatchEnv for Batch {
 
     fn copies(&self) -> usize {
         self.steps.len()
+    }
+
+    fn unplayed(&self) -> &[usize] {
+        self.simulator.unplayed
     }
 
     fn is_bound(&self) -> bool {
@@ -105,5 +118,15 @@ impl Drop for Batch {
         if self.is_open {
             self.simulator.usage.open.fetch_sub(self.copies() as u64, Relaxed);
         }
+    }
+}
+
+#[test]
+fn an_asynchronous_learner_never_sees_a_step_that_only_reset() {
+    for (unplayed, has_learned) in [(&[][..], true), (&[0], false)] {
+        let simulator = Simulator { length: 10, unplayed, ..Simulator::default() };
+        let trainer = simulator.trainer(AsyncQ::default());
+        let run = trainer.configure(|run| run.eval.final_episodes = 0).train(100).unwrap();
+        assert_eq!(run.summary().updates > 0, has_learned);
     }
 }

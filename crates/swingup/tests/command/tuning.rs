@@ -78,7 +78,7 @@ fn a_search_by_the_clock_ends_and_stays_ended() {
 }
 
 #[test]
-fn the_ready_space_has_what_takes_effect_and_is_not_set() {
+fn the_default_space_has_what_takes_effect_and_is_not_set() {
     let keys = |subject: &str| {
         let small =
             "--trials 1 --seeds 1 --steps 300 --set preset=false --set eval.final_episodes=1";

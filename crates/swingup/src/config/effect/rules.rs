@@ -114,9 +114,15 @@ pub(super) const RULES: &[(&[&str], NoEffect)] = &[
     ),
     // SAC and soft Q-learning
     (
-        &["agent.target_entropy", "agent.temperature_learning_rate"],
+        &[
+            "agent.target_entropy",
+            "agent.discrete_entropy_share",
+            "agent.temperature_learning_rate",
+        ],
         While("agent.learn_temperature", &["false"]),
     ),
+    (&["agent.discrete_entropy_share"], Unless("agent.target_entropy", "'auto'")),
+    (&["agent.discrete_entropy_share"], If(acts_continuously, "the actions are continuous")),
     (
         &["agent.particles", "agent.annealing_updates", "agent.critic_learning_rate"],
         If(|run| run.is_one_of(&["soft-q"]) && acts_discretely(run), "the actions are discrete"),
@@ -204,6 +210,10 @@ fn sees_discrete(run: &Run) -> bool {
 
 fn acts_discretely(run: &Run) -> bool {
     !run.spec.actions.has_leaf(|leaf| matches!(leaf, Space::Box { .. }))
+}
+
+fn acts_continuously(run: &Run) -> bool {
+    !run.spec.actions.has_leaf(|leaf| matches!(leaf, Space::Discrete { .. }))
 }
 
 fn acts_unbounded(run: &Run) -> bool {

@@ -1,4 +1,4 @@
-//! The ready search space, which follows from the settings that a run has and not from its
+//! The default search space, which follows from the settings that a run has and not from its
 //! algorithm's name.
 
 use swingup_core::{Error, Result};
@@ -23,7 +23,7 @@ enum Around {
 
 use Around::{Between, OneOf, Rate, Sizes, Times};
 
-const READY: &[(&str, Around)] = &[
+const SEARCHED: &[(&str, Around)] = &[
     ("network.hidden", Sizes),
     ("network.activation", OneOf(&["relu", "tanh"])),
     ("agent.gamma", Between(0.95, 0.999, Scale::Horizon)),
@@ -53,9 +53,9 @@ const READY: &[(&str, Around)] = &[
 const ROLLOUTS: u64 = 4;
 
 impl Space {
-    /// Those of the ready settings that `config` has, that have an effect in it, and that the user
+    /// Those of the usual settings that `config` has, that have an effect in it, and that the user
     /// has not set.
-    pub(super) fn ready(registry: &Registry, config: &Config) -> Result<Self> {
+    pub(super) fn default_for(registry: &Registry, config: &Config) -> Result<Self> {
         let ineffective = config.ineffective_settings(&registry.session(config)?, true)?;
         let settings = config.to_table()?;
         let dimension = |(key, around): &(&str, Around)| {
@@ -72,7 +72,7 @@ impl Space {
             }
             Some((key.to_string(), values))
         };
-        let space = Self(READY.iter().filter_map(dimension).collect());
+        let space = Self(SEARCHED.iter().filter_map(dimension).collect());
         if space.0.is_empty() {
             let problem = "must be given, since this run has no usual setting left to search";
             return Err(Error::setting("space", problem));
