@@ -16,18 +16,7 @@ const MOST_REPLAY_BYTES: u64 = 2_000_000_000;
 /// The algorithm and the settings for a run of `steps` on `spec`.
 pub(super) fn choose(spec: &EnvSpec, steps: u64, is_recurrent: bool) -> Table {
     let task = Task::new(spec, steps);
-    let is_discrete = spec.actions.options().is_some();
-    let is_long = steps >= LONG_RUN && !task.has_goals;
-    let has_mask = spec.observations.mask_entries().is_some();
-    let layers = match () {
-        _ if spec.takes_turns() => vec![toml! { algorithm = "ppo" }],
-        _ if spec.is_game() => vec![toml! { algorithm = "mappo" }],
-        _ if is_recurrent => task.recurrent_ppo(),
-        _ if spec.actions.is_bounded_box() => task.with_replay(task.quantile_actor_critic()),
-        _ if !is_discrete || (is_long && has_mask) => vec![toml! { algorithm = "ppo" }],
-        _ if is_long && (task.has_images || task.is_board) => vec![task.pqn()],
-        _ => task.with_replay(task.dqn()),
-    };
+    let layers = task.algorithm(is_recurrent);
     layers.into_iter().chain(task.is_board.then(board_network)).fold(Table::new(), merge_tables)
 }
 
@@ -81,19 +70,44 @@ impl<'a> Task<'a> {
         }
     }
 
-    fn hidden(&self) -> Value {
-        match self.has_images {
-            true => "auto".into(),
-            false => vec![if self.is_small { 64 } else { 128 }; 2].into(),
+    /// The layers of settings of the algorithm that suits it.
+    fn algorithm(&self, is_recurrent: bool) -> Vec<Table> {
+        let EnvSpec { observations, actions, .. } = self.spec;
+        let is_long = self.steps >= LONG_RUN && !self.has_goals;
+        if self.spec.takes_turns() {
+            vec![toml! { algorithm = "ppo" }]
+        } else if self.spec.is_game() {
+            vec![toml! { algorithm = "mappo" }]
+        } else if is_recurrent {
+            self.recurrent_ppo()
+        } else if actions.is_bounded_box() {
+            self.with_replay(self.quantile_actor_critic())
+        } else if actions.options().is_none() || (is_long && observations.mask_entries().is_some()) {
+            vec![toml! { algorithm = "ppo" }]
+        } else if is_long && (self.has_images || self.is_board) {
+            vec![self.pqn()]
+        } else {
+            self.with_replay(self.dqn())
         }
     }
 
-    /// Exploration that settles in the first fifth of the run.
-    fn epsilon(&self) -> Value {
+    /// So many hidden `layers`, or two for a small task.
+    fn hidden(&self, layers: usize) -> Value {
+        if self.has_images {
+            "auto".into()
+        } else if self.is_small {
+            vec![64; 2].into()
+        } else {
+            vec![128; layers].into()
+        }
+    }
+
+    /// Exploration that falls to `floor` in one of so many `parts` of the run.
+    fn epsilon(&self, floor: f64, parts: u64) -> Value {
         let schedule = toml! {
             from = 1.0
-            to = 0.02
-            steps = ((self.steps / 5).max(1) as i64)
+            to = floor
+            steps = ((self.steps / parts).max(1) as i64)
         };
         schedule.into()
     }
@@ -106,29 +120,29 @@ impl<'a> Task<'a> {
             true => toml! {
                 algorithm = "sac"
                 agent.distribution = "quantile"
-                agent.critic_hidden = [256, 256]
-                agent.target.tau = 0.01
                 agent.replay.updates_per_step = (updates_per_step(0.25))
             },
             false => toml! {
                 algorithm = "tqc"
-                agent.dropped_atoms = 1
-                agent.target.tau = 0.02
+                agent.dropped_atoms = 3
                 agent.replay.updates_per_step = (updates_per_step(0.5))
             },
         };
         let mut layers = vec![
             critics,
             toml! {
-                network.hidden = (self.hidden())
+                network.hidden = (self.hidden(2))
                 network.precision = (if self.is_small { "f32" } else { "bf16" })
                 network.layer_norm = true
+                agent.critic_hidden = (self.hidden(3))
                 agent.optimizer.normalize_weights = true
                 agent.atoms = 16
-                agent.learning_rate = (falling(1e-3, 1e-4))
-                agent.critic_learning_rate = (falling(1e-3, 1e-4))
+                agent.learning_rate = (falling(2e-3, 5e-5))
+                agent.critic_learning_rate = (falling(1e-3, 5e-5))
                 agent.batch_size = 128
                 agent.policy_delay = 2
+                agent.target.tau = 0.05
+                agent.replay.recency = 1.0
             },
         ];
         if self.has_few_controls && !self.has_goals {
@@ -149,20 +163,25 @@ impl<'a> Task<'a> {
         };
         let dqn = toml! {
             algorithm = "dqn"
-            network.hidden = (self.hidden())
+            network.hidden = (self.hidden(2))
             agent.dueling = true
-            agent.learning_rate = (falling(2e-3, 2e-5))
             agent.batch_size = 64
-            agent.epsilon = (self.epsilon())
             agent.target = { tau = 0.02, every = 0 }
             agent.replay.updates_per_step = updates_per_step
         };
-        // Normalised layers learn large observations faster, but explore small ones worse.
+        // Normalised layers learn large observations faster, but explore small ones worse. Larger
+        // tasks explore for longer, since their rewards are more often sparse.
         let network = match self.is_small {
-            true => toml! { network.activation = "tanh" },
+            true => toml! {
+                network.activation = "tanh"
+                agent.learning_rate = (falling(2e-3, 2e-5))
+                agent.epsilon = (self.epsilon(0.02, 5))
+            },
             false => toml! {
                 network.layer_norm = true
                 agent.optimizer.normalize_weights = true
+                agent.learning_rate = (falling(1e-3, 2e-5))
+                agent.epsilon = (self.epsilon(0.05, 2))
             },
         };
         vec![dqn, network]
@@ -223,10 +242,10 @@ impl<'a> Task<'a> {
         toml! {
             algorithm = "pqn"
             workers = 32
-            network.hidden = (self.hidden())
+            network.hidden = (self.hidden(2))
             agent.learning_rate = (falling(if self.has_images { 2.5e-4 } else { 1e-3 }, 1e-5))
             agent.epochs = 2
-            agent.epsilon = (self.epsilon())
+            agent.epsilon = (self.epsilon(0.02, 5))
         }
     }
 }
