@@ -115,7 +115,8 @@ impl<'a> Task<'a> {
     /// TQC or SAC, with quantile critics and normalised layers and weights.
     fn quantile_actor_critic(&self) -> Vec<Table> {
         let updates_per_step = |usual: f64| if self.steps <= SHORT_RUN { 1.0 } else { usual };
-        // With many observations, TQC's mild truncation leaves the critics too optimistic.
+        // TQC's truncation is milder than SAC's minimum. With many observations that leaves the
+        // critics too optimistic, and with few it takes a noisier policy to keep a safe margin.
         let critics = match self.is_large {
             true => toml! {
                 algorithm = "sac"
@@ -125,6 +126,7 @@ impl<'a> Task<'a> {
             false => toml! {
                 algorithm = "tqc"
                 agent.dropped_atoms = 3
+                agent.target_entropy = (self.spec.actions.size() as f64 / -3.0)
                 agent.replay.updates_per_step = (updates_per_step(0.5))
             },
         };
