@@ -117,7 +117,7 @@ fn a_step_with_no_legal_action_is_an_error_unless_it_terminates() {
     );
 }
 
-/// The usual share of the entropy of 70 options is more than two can have, which would drive it up for ever.
+/// Half the entropy of 70 options is more than two can have, which would drive it up for ever.
 #[test]
 fn sacs_temperature_stays_sane_when_few_actions_are_legal() {
     let make = scripted(
@@ -128,7 +128,7 @@ fn sacs_temperature_stays_sane_when_few_actions_are_legal() {
     let plan = crate::suite::SUITE.case("sac", false).plan(make);
     let plan = plan.set("steps = 4_000; agent.temperature_learning_rate = 0.01; log.every = 100");
     let entropies = Vec::from_iter(logged(&plan, "entropy").into_iter().map(|x| x as f32));
-    // The entropy swings about its target, which is that share of the most that two options can have.
+    // The entropy swings about its target, which is half of the most that two options can have.
     let later = &entropies[entropies.len() / 2..];
-    assert_near(later.iter().sum::<f32>() / later.len() as f32, 0.3 * 2f32.ln(), 0.05);
+    assert_near(later.iter().sum::<f32>() / later.len() as f32, 0.5 * 2f32.ln(), 0.05);
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use swingup_core::{Archive, Auto, Column, EnvSpec, Error, Result, State};
+use swingup_core::{Archive, Auto, Column, EnvSpec, Error, Result, Schedule, State};
 use swingup_replay::{Batch, ReplaySettings};
 
 use crate::Sac;
@@ -18,10 +18,11 @@ pub(crate) fn scaled_temperature(setting: Auto<f32>, reward_scale: f32) -> f32 {
 
 /// The entropy that a learned temperature aims for.
 pub(crate) struct EntropyTarget {
-    /// In nats, where every action is legal.
-    pub nats: f32,
-    /// The part of that which is left to the discrete entries, as a share of their uniform entropy.
-    discrete_share: f32,
+    given: Option<f32>,
+    /// Otherwise it is this share of the discrete entries' `uniform` entropy, less the `reals`.
+    share: Schedule,
+    uniform: f32,
+    reals: f32,
     /// The logits of each discrete entry, if there are action masks.
     masked_spans: Vec<Range<usize>>,
 }
@@ -35,34 +36,40 @@ impl EntropyTarget {
         let uniform: f32 = spans.iter().map(|span| (span.len() as f32).ln()).sum();
         let (least, range) =
             if reals > 0.0 { (f32::MIN, "below") } else { (0.0, "at least 0 and below") };
-        let usual = sac.discrete_entropy_share * uniform - reals;
-        let nats = sac.target_entropy.given().unwrap_or(usual);
-        if nats != usual && !(least..most).contains(&nats) {
+        let given = sac.target_entropy.given();
+        if let Some(nats) = given.filter(|&nats| nats != -reals && !(least..most).contains(&nats)) {
             let problem =
                 format!("is {nats}, but must be {range} {most}, the entropy of uniform actions");
             return Err(Error::setting("agent.target_entropy", problem));
         }
-        let discrete_share = ((nats + reals) / uniform.max(f32::MIN_POSITIVE)).clamp(0.0, 1.0);
         let masked_spans =
             if spec.observations.mask_entries().is_some() { spans } else { Vec::new() };
-        Ok(Self { nats, discrete_share, masked_spans })
+        Ok(Self { given, share: sac.discrete_entropy_share, uniform, reals, masked_spans })
     }
 
-    /// How much lower the target is at a row of `logits`, since a mask leaves fewer options. With
-    /// two legal options of seventy, the full target would be out of reach.
+    /// The target after `steps`, in nats. It is lower by the share of the uniform entropy that masks
+    /// have `lost`: with two legal options of seventy, the full target would be out of reach.
+    pub fn at(&self, steps: u64, lost: f32) -> f32 {
+        let nats = self.given.unwrap_or(self.share.at(steps) * self.uniform - self.reals);
+        let share = (nats + self.reals) / self.uniform.max(f32::MIN_POSITIVE);
+        nats - share.clamp(0.0, 1.0) * lost
+    }
+
+    /// The uniform entropy that a mask takes away, at a row of `logits`.
     #[inline]
-    pub fn relief(&self, logits: &[f32]) -> f32 {
+    pub fn lost_to_masks(&self, logits: &[f32]) -> f32 {
         let lost = |span: &Range<usize>| {
             let legal = logits[span.clone()].iter().filter(|logit| logit.is_finite()).count();
             (span.len() as f32 / legal.max(1) as f32).ln()
         };
-        self.discrete_share * self.masked_spans.iter().map(lost).sum::<f32>()
+        self.masked_spans.iter().map(lost).sum()
     }
 }
 
-/// The setting `target_entropy`, with the number that "auto" comes to.
+/// The setting `target_entropy`, with the number that "auto" comes to if that stays the same.
 pub(crate) fn resolved(sac: &Sac, spec: &EnvSpec) -> Auto<f32> {
-    EntropyTarget::new(sac, spec).map_or(sac.target_entropy, |target| Auto::Given(target.nats))
+    let constant = EntropyTarget::new(sac, spec).ok().filter(|target| target.uniform == 0.0);
+    constant.map_or(sac.target_entropy, |target| Auto::Given(target.at(0, 0.0)))
 }
 
 /// Adds the entropy of the later steps of each n-step window to its reward. Like their rewards it

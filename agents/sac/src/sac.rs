@@ -50,8 +50,9 @@ algorithm_settings! {
             target, optimizer,
         }
         /// Where `target_entropy` is "auto", a discrete entry's part of it, as a share of the entropy
-        /// of uniform actions. With more, the greedy policy meets states that training never did.
-        discrete_entropy_share: f32 = 0.3 => Allowed::between(0.0, 0.99),
+        /// of uniform actions. It falls, so that the states of the greedy policy are learned too.
+        discrete_entropy_share: Schedule = Schedule::Linear { from: 0.5, to: 0.3, steps: 50_000 }
+            => Allowed::between(0.0, 0.99),
         /// Bootstrap from a separate network of state values, as the first form of SAC did.
         value_network: bool = false,
     }
@@ -224,7 +225,7 @@ impl SacLearner {
     /// loss, the mean entropy and its target.
     fn fit_actor(&mut self, batch: &Batch, alpha: f32, cx: Context) -> Result<[f32; 3]> {
         self.estimator.value_actions(&self.policy, &self.critics, &mut self.values);
-        let (soft_values, mut entropy, mut relief, mut rows) = (&mut self.targets, 0.0, 0.0, 0f32);
+        let (soft_values, mut entropy, mut lost, mut rows) = (&mut self.targets, 0.0, 0.0, 0f32);
         let loss = self.actor.loss(|row, outputs, slopes| {
             if !batch.is_learned(row) {
                 return 0.0;
@@ -232,7 +233,7 @@ impl SacLearner {
             self.policy.add_loss_slopes(row, &self.values, alpha, slopes);
             soft_values[row] = self.policy.soft_value(row, &self.values, alpha);
             entropy += self.policy.entropy(row);
-            relief += self.target_entropy.relief(outputs);
+            lost += self.target_entropy.lost_to_masks(outputs);
             rows += 1.0;
             -soft_values[row]
         });
@@ -244,7 +245,7 @@ impl SacLearner {
         } else {
             self.actor.step(cx)?;
         }
-        Ok([loss, entropy / rows.max(1.0), self.target_entropy.nats - relief / rows.max(1.0)])
+        Ok([loss, entropy / rows.max(1.0), self.target_entropy.at(cx.steps, lost / rows.max(1.0))])
     }
 }
 

@@ -67,7 +67,7 @@ fn a_discrete_temperature_settles_where_the_entropy_is_on_target() {
     let sac = Sac {
         temperature: Auto::Given(1.0),
         temperature_learning_rate,
-        discrete_entropy_share: 0.5,
+        discrete_entropy_share: 0.5.into(),
         ..quick_sac()
     };
     let (mut policy, temperature) = train_measuring(&sac, Bandit::default(), 4_000, "temperature");

@@ -82,7 +82,8 @@ impl<'a> Task<'a> {
             self.recurrent_ppo()
         } else if actions.is_bounded_box() {
             self.with_replay(self.quantile_actor_critic())
-        } else if actions.options().is_none() || (is_long && observations.mask_entries().is_some()) {
+        } else if actions.options().is_none() || (is_long && observations.mask_entries().is_some())
+        {
             vec![toml! { algorithm = "ppo" }]
         } else if is_long && (self.has_images || self.is_board) {
             vec![self.pqn()]

@@ -123,10 +123,10 @@ impl Drop for Batch {
 
 #[test]
 fn an_asynchronous_learner_never_sees_a_step_that_only_reset() {
-    for (unplayed, has_learned) in [(&[][..], true), (&[0], false)] {
+    let train = |unplayed| {
         let simulator = Simulator { length: 10, unplayed, ..Simulator::default() };
-        let trainer = simulator.trainer(AsyncQ::default());
-        let run = trainer.configure(|run| run.eval.final_episodes = 0).train(100).unwrap();
-        assert_eq!(run.summary().updates > 0, has_learned);
-    }
+        simulator.trainer(AsyncQ::default()).configure(|run| run.eval.final_episodes = 0).train(100)
+    };
+    assert!(train(&[]).is_ok());
+    assert!(train(&[0]).unwrap_err().to_string().contains("nothing was learned"));
 }
