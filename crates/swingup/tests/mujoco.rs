@@ -52,7 +52,8 @@ mod with_the_feature {
     fn every_preset_builds() {
         let registry = Registry::built_in();
         for algorithm in ["a2c", "a3c", "ppo", "trpo", "ddpg", "td3", "sac"] {
-            for env in TASKS {
+            // DDPG has a preset only for the first.
+            for env in if algorithm == "ddpg" { &TASKS[..1] } else { &TASKS } {
                 let pair = format!("algorithm = '{algorithm}'\nenv = '{env}'\n");
                 let [tuned, plain] = ["", "preset = false"]
                     .map(|rest| Config::parse(&registry, &(pair.clone() + rest)).unwrap());
