@@ -137,7 +137,7 @@ def test_the_events_file_that_tensorboard_holds_open_keeps_growing():
     checkpoint = ray.tune.Checkpoint.from_directory(os.path.abspath("node"))
 
     def bring_home(_):
-        swingup.ray._BringHome().on_checkpoint(trial=trial, checkpoint=checkpoint)
+        swingup.ray._CopyCheckpoints().on_checkpoint(trial=trial, checkpoint=checkpoint)
         if not held:
             held.append(files.enter_context(next(Path("home").glob("*tfevents*")).open("rb")))
 
