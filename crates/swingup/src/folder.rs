@@ -9,7 +9,7 @@ use swingup_nn::Policy;
 use swingup_runner::{Outcome, RunFolder, RunOptions, Saved, Session, read_json, write_json};
 use toml::{Table, Value};
 
-use crate::config::text;
+use crate::config::{dotted, text};
 use crate::identity::{Identity, Intent};
 use crate::page::{REPORT, write_run_page};
 use crate::{Config, Run, animation, tags};
@@ -132,7 +132,7 @@ impl ClaimedFolder {
                  with `--init`, which is `init` in Python and Rust"
             )));
         }
-        let changes = |key| text::get(&saved_settings, key) != text::get(&wanted, key);
+        let changes = |key| dotted::get(&saved_settings, key) != dotted::get(&wanted, key);
         let lengths = [
             ("steps", saved.steps, config.run.steps),
             ("episodes", saved.episodes, config.run.episodes),
@@ -143,7 +143,7 @@ impl ClaimedFolder {
                     "it has run {done} {key} already, and {total} would be the new total"
                 )));
             }
-            let length = |settings| text::get(settings, key).and_then(Value::as_integer);
+            let length = |settings| dotted::get(settings, key).and_then(Value::as_integer);
             if length(&wanted) > length(&saved_settings) {
                 config.check_extension(saved.steps)?;
             }

@@ -36,7 +36,7 @@ pub use auto::AutoAlgorithm;
 pub use baselines::{Idle, Random};
 pub use check::Checked;
 pub use config::Config;
-pub use config::text::assignment;
+pub use config::dotted::assignment;
 pub use experiment::lanes::{StartWorker, SweepWatcher, Worker};
 pub use experiment::request::{SweepRequest, SweepResult};
 pub use launch::{Launch, Out};

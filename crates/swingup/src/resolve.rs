@@ -11,7 +11,7 @@ use crate::config::effect::Given;
 use crate::config::names::{all_keys, suggest};
 use crate::config::overlay::{merge_tables, no_hint, overlay, take, take_section, tidy_key};
 use crate::config::{
-    Config, EnvConfig, EnvHeader, Header, Section, stable_baselines, stored, text,
+    Config, EnvConfig, EnvHeader, Header, Section, dotted, stable_baselines, stored, text,
 };
 use crate::registry::{AlgorithmEntry, Registry};
 
@@ -31,7 +31,7 @@ impl Config {
         // The preset and the migration depend on the algorithm and the environment.
         let recipe = auto_recipe(registry, layers.clone())?;
         let chosen = recipe.as_ref().and_then(|recipe| recipe.get("algorithm").cloned());
-        layers.extend(chosen.map(|name| text::assignment("algorithm", name)));
+        layers.extend(chosen.map(|name| dotted::assignment("algorithm", name)));
         let mut config = Self::from_layers(registry, layers.clone())?;
         let Header { algorithm, preset, .. } = &config.header;
         let mut preset = match recipe {
@@ -39,10 +39,10 @@ impl Config {
             None => find_preset(registry, algorithm, &config.env).filter(|_| *preset),
         };
         if let Some(copies) = registry.fixed_copies(&config.env)? {
-            let workers = text::assignment("workers", (copies as i64).into());
+            let workers = dotted::assignment("workers", (copies as i64).into());
             preset
                 .get_or_insert_default()
-                .extend([workers, text::assignment("batches", "auto".into())]);
+                .extend([workers, dotted::assignment("batches", "auto".into())]);
         }
         let migration = stored.map_or(Ok(Table::new()), |stored| {
             stored::warn_of_resets(&stored);
@@ -164,7 +164,7 @@ impl EnvConfig {
 fn take_env(layer: &mut Table, section: &str) -> Option<Table> {
     take(layer, section).map(|value| match value {
         Value::Table(settings) => settings,
-        name => text::assignment("name", name),
+        name => dotted::assignment("name", name),
     })
 }
 

@@ -10,7 +10,7 @@ use toml::{Table, Value};
 
 use crate::config::overlay::{no_hint, overlay, take_section, to_table};
 use crate::config::program::Request;
-use crate::config::{EnvConfig, names, text};
+use crate::config::{EnvConfig, dotted, names, text};
 use crate::{Config, Registry};
 
 pub(crate) const NAME: &str = "auto";
@@ -54,9 +54,9 @@ pub(crate) fn config_of_program(request: Request) -> Result<Config> {
     base.retain(|key, _| RunSettings::fields().iter().any(|field| field.name == key));
 
     let defaults = to_table(&RunSettings::default())?;
-    let mut changes = text::flatten("", &to_table(&request.run)?);
-    changes.retain(|(key, value)| key == "steps" || text::get(&defaults, key) != Some(value));
-    let layers = changes.iter().map(|(key, value)| text::assignment(key, value.clone()));
+    let mut changes = dotted::flatten("", &to_table(&request.run)?);
+    changes.retain(|(key, value)| key == "steps" || dotted::get(&defaults, key) != Some(value));
+    let layers = changes.iter().map(|(key, value)| dotted::assignment(key, value.clone()));
     let layers = Vec::from_iter([base].into_iter().chain(layers));
     let run = overlay(&algorithm.of_type.run, &layers, "", &no_hint)?;
     let given = Some(changes.into_iter().map(|(key, _)| key).collect());

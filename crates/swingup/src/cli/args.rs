@@ -8,7 +8,7 @@ use swingup_runner::available_threads;
 use toml::Table;
 
 use crate::config::overlay::take_section;
-use crate::config::text;
+use crate::config::{dotted, text};
 use crate::paths::has_suffix;
 
 /// The end of a `--help`.
@@ -257,7 +257,7 @@ impl Subject {
         if self.env.is_none() && (path.extension().is_some() || path.is_file()) {
             return text::read(path);
         }
-        let mut layer = text::assignment("algorithm", self.first.as_str().into());
+        let mut layer = dotted::assignment("algorithm", self.first.as_str().into());
         layer.extend(self.env.iter().map(|env| ("env".to_owned(), env.as_str().into())));
         Ok(layer)
     }

@@ -6,10 +6,10 @@ use swingup_core::Result;
 use super::answer::{Answer, TARGET_MISSED};
 use super::args::CheckArgs;
 use crate::Registry;
-use crate::config::text;
+use crate::config::dotted;
 
 pub(super) fn check(registry: &Registry, args: &CheckArgs) -> Result<Answer> {
-    let named = text::assignment("name", args.env.as_str().into());
+    let named = dotted::assignment("name", args.env.as_str().into());
     let checked = registry.check([vec![named], args.changes.layers()?].concat())?;
     let (findings, passed) = (&checked.findings, checked.findings.faults.is_empty());
     Ok(Answer {

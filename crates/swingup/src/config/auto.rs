@@ -6,7 +6,7 @@ use swingup_runner::Session;
 use toml::{Table, Value};
 
 use super::overlay::{merge_tables, no_hint, overlay, take_section, to_table, unflatten};
-use super::{Config, text};
+use super::{Config, dotted};
 
 pub(super) fn is_auto(value: &Value) -> bool {
     value.as_str() == Some("auto")
@@ -22,13 +22,13 @@ impl Config {
         let (agents, asked) = (agents.collect::<Result<Vec<_>>>()?, self.whole()?.table);
         let ineffective = self.ineffective_settings(session, true)?;
         let can_pin = |(key, value): &(String, Value)| {
-            text::get(&asked, key).is_some_and(is_auto)
+            dotted::get(&asked, key).is_some_and(is_auto)
                 && stored
-                    .is_none_or(|stored| text::get(stored, key).is_some_and(|was| !is_auto(was)))
+                    .is_none_or(|stored| dotted::get(stored, key).is_some_and(|was| !is_auto(was)))
                 && !ineffective.iter().any(|setting| setting.covers(key))
-                && agents.iter().all(|agent| text::get(agent, key) == Some(value))
+                && agents.iter().all(|agent| dotted::get(agent, key) == Some(value))
         };
-        let values = agents.iter().take(1).flat_map(|agent| text::flatten("", agent));
+        let values = agents.iter().take(1).flat_map(|agent| dotted::flatten("", agent));
         let mut pinned = unflatten(values.filter(can_pin));
 
         let agent = take_section(&mut pinned, "agent")?;
@@ -45,7 +45,7 @@ impl Config {
             self.run.overlap = implied.map_or(Auto::Auto, Auto::Given);
         }
         if self.run.network.precision == Precision::Auto {
-            let was = text::get(&self.migrated(stored)?, "network.precision").cloned();
+            let was = dotted::get(&self.migrated(stored)?, "network.precision").cloned();
             let was = was.and_then(|was| was.try_into().ok());
             self.run.network.precision = was.unwrap_or(Precision::Auto);
         }

@@ -2,7 +2,7 @@
 
 use toml::Table;
 
-use super::{Config, text};
+use super::{Config, dotted};
 
 impl Config {
     /// Whether the user has set `key`, and not just left it in a file of complete settings.
@@ -25,7 +25,7 @@ impl Config {
     /// A `stored` run from before there were budgets goes on without, so that the command which
     /// started it continues it.
     pub(crate) fn keep_budgets_of(&mut self, stored: &Table) {
-        let is_new = |key| text::get(stored, key).is_none() && !self.is_chosen(key);
+        let is_new = |key| dotted::get(stored, key).is_none() && !self.is_chosen(key);
         self.remove_budgets(["eval.budget", "eval.final_budget"].map(is_new));
     }
 

@@ -4,7 +4,7 @@ use swingup_core::Result;
 use toml::{Table, Value};
 
 use super::auto::is_auto;
-use super::{Config, Section, text};
+use super::{Config, Section, dotted};
 
 /// The settings and sections that may change when a run is resumed.
 const FREE: [&str; 8] =
@@ -19,10 +19,11 @@ impl Config {
         let Section { table: wanted, defaults, .. } = self.whole()?;
         let counts = |(key, _): &(String, Value)| {
             let is_free = may_extend && FREE.contains(&key.split('.').next().unwrap_or(key));
-            !is_free && (self.is_pinned || !text::get(&wanted, key).is_some_and(is_auto))
+            !is_free && (self.is_pinned || !dotted::get(&wanted, key).is_some_and(is_auto))
         };
-        let [earlier, wanted] = [&self.migrated(earlier)?, &wanted]
-            .map(|settings| Vec::from_iter(text::flatten("", settings).into_iter().filter(counts)));
+        let [earlier, wanted] = [&self.migrated(earlier)?, &wanted].map(|settings| {
+            Vec::from_iter(dotted::flatten("", settings).into_iter().filter(counts))
+        });
 
         let changed = earlier.iter().find_map(|(key, was)| match value_of(key, &wanted) {
             Some(value) if is_same(was, value) => None,
@@ -31,7 +32,7 @@ impl Config {
         });
         // A setting that the earlier run lacks, and that no migration gives it, had its default.
         let mut lacking = wanted.iter().filter(|(key, _)| value_of(key, &earlier).is_none());
-        let added = lacking.find_map(|(key, value)| match text::get(&defaults, key) {
+        let added = lacking.find_map(|(key, value)| match dotted::get(&defaults, key) {
             Some(default) if is_same(default, value) => None,
             Some(default) => Some(format!("`{key}` is {default}, not {value}")),
             None => Some(format!("`{key}` is unset, not {value}")),

@@ -3,6 +3,7 @@
 mod auto;
 mod budget;
 mod difference;
+pub(crate) mod dotted;
 pub(crate) mod effect;
 pub(crate) mod names;
 pub(crate) mod overlay;
@@ -86,7 +87,7 @@ impl Section {
 
     fn nest(self, name: &'static str, doc: &'static str) -> Self {
         let [table, defaults] =
-            [self.table, self.defaults].map(|table| text::assignment(name, table.into()));
+            [self.table, self.defaults].map(|table| dotted::assignment(name, table.into()));
         Self { table, defaults, fields: vec![Field { name, doc, fields: self.fields }] }
     }
 }
@@ -234,8 +235,8 @@ impl Config {
     /// The dotted keys of the values that are not their defaults.
     fn changed_keys(&self) -> Result<Vec<String>> {
         let Section { table, defaults, .. } = self.whole()?;
-        let values = text::flatten("", &table).into_iter();
-        let changed = values.filter(|(key, value)| text::get(&defaults, key) != Some(value));
+        let values = dotted::flatten("", &table).into_iter();
+        let changed = values.filter(|(key, value)| dotted::get(&defaults, key) != Some(value));
         Ok(changed.map(|(key, _)| key).collect())
     }
 }

@@ -5,7 +5,7 @@ use swingup_core::settings::{Allowed, Field, Setting, key};
 use swingup_core::{Error, Result};
 use toml::{Table, Value};
 
-use super::text::assignment;
+use super::dotted::assignment;
 
 /// Says what an unknown key may have been meant to be.
 pub(crate) type Hint<'a> = &'a dyn Fn(&str) -> String;

@@ -4,15 +4,15 @@ use swingup_core::Result;
 use toml::{Table, Value};
 
 use super::auto::is_auto;
-use super::{Config, Section, text};
+use super::{Config, Section, dotted};
 
 /// The dotted keys of those schedules in an `[agent]` section.
 fn whole_run_schedules(agent: &Table) -> Vec<String> {
     let schedule = |(key, value): (String, Value)| {
         let key = key.strip_suffix(".steps").filter(|_| is_auto(&value))?;
-        text::get(agent, key)?.get("from").map(|_| key.to_owned())
+        dotted::get(agent, key)?.get("from").map(|_| key.to_owned())
     };
-    text::flatten("", agent).into_iter().filter_map(schedule).collect()
+    dotted::flatten("", agent).into_iter().filter_map(schedule).collect()
 }
 
 impl Config {
@@ -29,7 +29,8 @@ impl Config {
     /// A `stored` run keeps its schedules when it is lengthened.
     pub(crate) fn keep_schedules_of(&mut self, stored: &Table) -> Result<()> {
         let Some(agent) = &self.unfitted_agent else { return Ok(()) };
-        let length = |key: &String| text::get(stored, &format!("agent.{key}.steps"))?.as_integer();
+        let length =
+            |key: &String| dotted::get(stored, &format!("agent.{key}.steps"))?.as_integer();
         let first_length = whole_run_schedules(agent).iter().find_map(length);
         // A sweep has pinned the other settings already.
         if let Some(steps) = first_length.map(i64::unsigned_abs).filter(|&n| n != self.run.steps) {
@@ -46,7 +47,7 @@ impl Config {
             agent = (self.algorithm.for_length)(&Section::undeclared(agent), steps)?;
         }
         for key in keys {
-            let Some(schedule) = text::get_mut(&mut agent, &key) else { continue };
+            let Some(schedule) = dotted::get_mut(&mut agent, &key) else { continue };
             match (steps, schedule.get("from").cloned()) {
                 (0, Some(from)) => *schedule = from,
                 (_, Some(_)) => schedule["steps"] = Value::Integer(steps as i64),

@@ -5,7 +5,7 @@ use swingup_runner::migration::{self, NOTES_FORMAT, PYTHON_OPTIONS, Reset};
 use toml::{Table, Value};
 
 use super::overlay::{merge_tables, take};
-use super::{Config, text};
+use super::{Config, dotted, text};
 
 /// The key of the file's version. Version 1 has none.
 pub(super) const VERSION_KEY: &str = "format";
@@ -44,7 +44,7 @@ pub(crate) fn leading_settings(layers: &[Table]) -> (usize, Option<Table>) {
     let mut merged = Table::new();
     for (index, layer) in layers.iter().enumerate() {
         merged = merge_tables(merged, layer.clone());
-        if SIGNS_OF_COMPLETENESS.iter().all(|key| text::get(&merged, key).is_some()) {
+        if SIGNS_OF_COMPLETENESS.iter().all(|key| dotted::get(&merged, key).is_some()) {
             return (index + 1, Some(merged));
         }
     }
@@ -64,7 +64,7 @@ fn python_options() -> Table {
 /// Says which of a user's own values the migration replaces.
 pub(crate) fn warn_of_resets(stored: &Table) {
     for Reset { key, default, off, .. } in resets(stored) {
-        if text::get(stored, key).is_some_and(|value| *value != text::parse_value(default)) {
+        if dotted::get(stored, key).is_some_and(|value| *value != text::parse_value(default)) {
             tracing::warn!(
                 "`{key}` had no effect when these settings were written, so it is {off}"
             );
@@ -80,9 +80,9 @@ fn is_version_1(stored: &Table) -> bool {
 fn resets(stored: &Table) -> impl Iterator<Item = &'static Reset> {
     migration::RESET_SETTINGS.iter().filter(
         |Reset { key, ignored_while: (other, words), .. }| {
-            let word = text::get(stored, other).and_then(Value::as_str);
+            let word = dotted::get(stored, other).and_then(Value::as_str);
             is_version_1(stored)
-                && text::get(stored, key).is_some()
+                && dotted::get(stored, key).is_some()
                 && word.is_some_and(|word| words.contains(&word))
         },
     )
@@ -91,11 +91,11 @@ fn resets(stored: &Table) -> impl Iterator<Item = &'static Reset> {
 /// The lists in `stored`, with the settings that their items have gained.
 fn completed_lists(stored: &Table) -> impl Iterator<Item = Table> {
     migration::ADDED_ITEM_SETTINGS.iter().filter_map(|&(list, key, value)| {
-        let mut items = text::get(stored, list)?.as_array()?.clone();
+        let mut items = dotted::get(stored, list)?.as_array()?.clone();
         for item in items.iter_mut().filter_map(Value::as_table_mut) {
             item.entry(key).or_insert(text::parse_value(value));
         }
-        Some(text::assignment(list, items.into()))
+        Some(dotted::assignment(list, items.into()))
     })
 }
 
@@ -107,11 +107,12 @@ impl Config {
             return Ok(Table::new());
         }
         let today = self.whole()?.table;
-        let is_new = |key| text::get(&today, key).is_some() && text::get(stored, key).is_none();
+        let is_new = |key| dotted::get(&today, key).is_some() && dotted::get(stored, key).is_none();
         let values = (migration::ADDED_SETTINGS.iter().copied().filter(|(key, _)| is_new(key)))
             .chain(resets(stored).map(|reset| (reset.key, reset.off)));
-        let layers = values.map(|(key, value)| text::assignment(key, text::parse_value(value)));
-        let python = self.env.is_foreign.then(|| text::assignment("env", python_options().into()));
+        let layers = values.map(|(key, value)| dotted::assignment(key, text::parse_value(value)));
+        let python =
+            self.env.is_foreign.then(|| dotted::assignment("env", python_options().into()));
         Ok(layers.chain(completed_lists(stored)).chain(python).fold(Table::new(), merge_tables))
     }
 

@@ -1,15 +1,13 @@
-//! Reading settings as people write them: as TOML, and under dotted keys.
+//! Reading settings as people write them: as a TOML file, or as `KEY=VALUE`.
 
 use std::mem::take;
 use std::path::Path;
 
-use swingup_core::settings::key;
 use swingup_core::{Error, Result, files, limits};
 use toml::{Table, Value};
 use toml_parser::lexer::TokenKind;
 
-/// The most levels of sections, tables and lists around a value.
-const MAX_DEPTH: usize = 32;
+use super::dotted::{MAX_DEPTH, assignment};
 
 /// Reads a settings file.
 pub(crate) fn read(path: &Path) -> Result<Table> {
@@ -50,13 +48,6 @@ fn check_depth(text: &str) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// The table that sets one dotted `key`.
-pub fn assignment(key: &str, value: Value) -> Table {
-    let words: Vec<_> = key.splitn(MAX_DEPTH, '.').collect();
-    let entry = |word: &str, value| Table::from_iter([(word.trim().to_owned(), value)]);
-    entry(words[0], words[1..].iter().rfold(value, |value, word| entry(word, value).into()))
 }
 
 /// Parses `KEY=VALUE`. What is not a TOML value is a string, so words need no quotes.
@@ -102,29 +93,6 @@ fn with_zeros(text: &str) -> String {
         };
     }
     padded
-}
-
-/// The value under a dotted `key`.
-pub(crate) fn get<'a>(table: &'a Table, key: &str) -> Option<&'a Value> {
-    let mut words = key.split('.');
-    let top = table.get(words.next()?)?;
-    words.try_fold(top, |section, word| section.get(word))
-}
-
-/// The same, to be changed.
-pub(crate) fn get_mut<'a>(table: &'a mut Table, key: &str) -> Option<&'a mut Value> {
-    let mut words = key.split('.');
-    let top = table.get_mut(words.next()?)?;
-    words.try_fold(top, |section, word| section.as_table_mut()?.get_mut(word))
-}
-
-/// Every value of a table, under its dotted key.
-pub(crate) fn flatten(section: &str, table: &Table) -> Vec<(String, Value)> {
-    let entry = |(name, value): (&String, &Value)| match value {
-        Value::Table(inner) => flatten(&key(section, name), inner),
-        value => vec![(key(section, name), value.clone())],
-    };
-    table.iter().flat_map(entry).collect()
 }
 
 #[cfg(test)]

@@ -15,9 +15,9 @@ use swingup_core::{Error, Result, settings};
 use toml::{Table, Value};
 
 use crate::bundled::PRESETS;
+use crate::config::dotted;
 use crate::config::names::{all_keys, suggest};
 use crate::config::overlay::{overlay, take, take_section};
-use crate::config::text;
 
 /// The most runs in one sweep.
 const MOST_RUNS: usize = 100_000;
@@ -97,7 +97,7 @@ impl Experiment {
         let base = Variant { target: plan.target, ..Variant::new(String::new(), vec![table]) };
         let mut variants =
             if plan.presets { presets(&base, plan.mujoco)? } else { named_variants(&base, named)? };
-        for (key, values) in text::flatten("", &grid) {
+        for (key, values) in dotted::flatten("", &grid) {
             variants = on_grid(&variants, &key, &values, &plan)?;
         }
         if plan.scale_threads {
@@ -160,7 +160,7 @@ fn on_grid(variants: &[Variant], key: &str, values: &Value, plan: &Plan) -> Resu
     for variant in variants {
         for value in values {
             let shown = value.as_str().map_or_else(|| value.to_string(), String::from);
-            let layer = text::assignment(key, value.clone());
+            let layer = dotted::assignment(key, value.clone());
             all.push(variant.refine(&format!("{word}={shown}"), layer));
         }
     }

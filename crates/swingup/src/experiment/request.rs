@@ -17,7 +17,7 @@ use super::{Experiment, tables};
 use crate::Registry;
 use crate::bundled::EXPERIMENTS;
 use crate::config::overlay::{merge_tables, unflatten};
-use crate::config::{names, text};
+use crate::config::{dotted, names};
 use crate::page::{open_run, publish};
 use crate::paths::default_folders;
 
@@ -79,11 +79,11 @@ impl SweepRequest {
 
     /// An experiment with a variant for each of `algorithms`.
     pub fn of_algorithms(algorithms: &[String]) -> Self {
-        let choose = |name: &String| text::assignment("algorithm", name.as_str().into());
+        let choose = |name: &String| dotted::assignment("algorithm", name.as_str().into());
         let variant = |name: &String| (name.clone(), Value::from(choose(name)));
         let experiment = match algorithms {
             [one] => choose(one),
-            _ => text::assignment(
+            _ => dotted::assignment(
                 "variants",
                 Table::from_iter(algorithms.iter().map(variant)).into(),
             ),
@@ -97,7 +97,7 @@ impl SweepRequest {
         let variants = layer.get_mut("variants").and_then(Value::as_table_mut);
         for (_, settings) in variants.into_iter().flatten() {
             if let Value::Table(table) = settings {
-                *table = unflatten(text::flatten("", table));
+                *table = unflatten(dotted::flatten("", table));
             }
         }
         self.experiment = merge_tables(std::mem::take(&mut self.experiment), layer);

@@ -5,7 +5,7 @@ use swingup_core::{Error, Result};
 use toml::{Table, Value};
 
 use super::space::{Range, Scale, Space, Values, number};
-use crate::config::text;
+use crate::config::{dotted, text};
 use crate::{Config, Registry};
 
 /// The values to try for a setting.
@@ -59,7 +59,7 @@ impl Space {
         let ineffective = config.ineffective_settings(&registry.session(config)?, true)?;
         let settings = config.to_table()?;
         let dimension = |(key, around): &(&str, Around)| {
-            let usual = text::get(&settings, key)?;
+            let usual = dotted::get(&settings, key)?;
             let is_open = !config.is_chosen(key)
                 && !ineffective.iter().any(|setting| setting.covers(key))
                 && is_worth_searching(key, usual, &settings);
@@ -85,7 +85,7 @@ fn is_worth_searching(key: &str, usual: &Value, settings: &Table) -> bool {
     match key {
         // Methods that learn from single steps, or from a replay buffer, only batch their work by it.
         "agent.rollout" => {
-            number(usual) != Some(1.0) && text::get(settings, "agent.replay").is_none()
+            number(usual) != Some(1.0) && dotted::get(settings, "agent.replay").is_none()
         }
         // A schedule has its length searched instead.
         "agent.epsilon" => !usual.is_table(),

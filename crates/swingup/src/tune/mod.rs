@@ -21,8 +21,8 @@ use swingup_core::{Auto, Error, Result, limits, settings};
 use swingup_report::Page;
 use toml::Table;
 
+use crate::config::dotted;
 use crate::config::overlay::{no_hint, overlay, take_section};
-use crate::config::text;
 use crate::experiment::job::Job;
 use crate::experiment::lanes::Lanes;
 use crate::experiment::request::choose_folder;
@@ -217,7 +217,7 @@ impl<'a> Search<'a> {
     fn variant(&self, number: usize, point: &[f64]) -> Variant {
         // The experiment sets each run's seed.
         let changes = self.changes(number, point).into_iter().chain([("seed".into(), 0.into())]);
-        let changes = changes.map(|(key, value)| text::assignment(&key, value));
+        let changes = changes.map(|(key, value)| dotted::assignment(&key, value));
         Variant::new(name(number), self.layers.iter().cloned().chain(changes).collect())
     }
 

@@ -5,9 +5,9 @@ use swingup_core::settings::key;
 use swingup_core::{Error, Result};
 use toml::{Table, Value};
 
+use crate::config::dotted;
 use crate::config::effect::is_within;
 use crate::config::overlay::tidy_key;
-use crate::config::text;
 
 /// The settings and sections that must be alike for trials to be comparable.
 const FIXED: [&str; 8] =
@@ -130,7 +130,7 @@ impl Space {
                 self.extend(&name, inner, settings)?;
                 continue;
             }
-            let values = read_values(&name, value, text::get(settings, &name))
+            let values = read_values(&name, value, dotted::get(settings, &name))
                 .map_err(|problem| Error::setting(format!("space.{name}"), problem))?;
             self.0.retain(|(earlier, _)| *earlier != name);
             self.0.push((name, values));

@@ -10,7 +10,7 @@ use swingup_runner::Session;
 use toml::{Table, Value};
 
 use super::overlay::tidy_key;
-use super::{Config, text};
+use super::{Config, dotted, text};
 
 /// The settings that scale each step of a policy.
 const STEP_SIZES: [&str; 2] = ["agent.learning_rate", "agent.max_kl"];
@@ -45,7 +45,7 @@ impl Given {
                 true => Source::File,
                 false => Source::Direct,
             };
-            let values = text::flatten("", table).into_iter();
+            let values = dotted::flatten("", table).into_iter();
             values.map(move |(key, _)| Self { key: tidy_key(&key), layer, source })
         };
         layers.iter().enumerate().flat_map(of_layer).collect()
@@ -122,7 +122,7 @@ impl EffectCheck {
             // A file may list defaults, as those that begin as a copy of `swingup config` do.
             let is_listed_default = *source != Source::Direct && !changed.contains(key);
             if is_listed_default
-                || text::get(&settings, key).is_some_and(asks_for_nothing)
+                || dotted::get(&settings, key).is_some_and(asks_for_nothing)
                 || causes.iter().any(|cause| given.is_switched_off(cause, &config.given))
             {
                 continue;
@@ -193,7 +193,7 @@ impl Config {
         let settings = self.whole()?.table;
         Ok(STEP_SIZES.into_iter().find(|key| {
             let schedule =
-                text::get(&settings, key).and_then(|value| value.clone().try_into().ok());
+                dotted::get(&settings, key).and_then(|value| value.clone().try_into().ok());
             schedule.is_some_and(|size: Schedule| size.at(step) <= NEGLIGIBLE * size.at(0))
         }))
     }

@@ -3,7 +3,7 @@
 use swingup_core::{EnvSpec, Space};
 use toml::{Table, Value};
 
-use crate::config::text;
+use crate::config::{dotted, text};
 
 /// What decides whether a setting has an effect.
 pub(super) struct Run<'a> {
@@ -151,7 +151,7 @@ impl NoEffect {
 
 impl Run<'_> {
     fn get(&self, key: &str) -> Option<&Value> {
-        text::get(self.settings, key)
+        dotted::get(self.settings, key)
     }
 
     fn has(&self, key: &str, values: &[&str]) -> bool {
