@@ -1,4 +1,4 @@
-"""Runs that version 0.1.0 stored on Python's environments open, act and resume."""
+"""Runs that each version stored on Python's environments open, act and resume."""
 
 import json
 import shutil
@@ -44,10 +44,11 @@ def answers(policy, observations):
     return [[*np.ravel(policy.act(x)).tolist(), policy.value(x)] for x in observations]
 
 
-@pytest.fixture(params=CASES)
+@pytest.fixture(params=[f"{case}-v{version}" for case in CASES for version in (1, 2)])
 def name(request):
+    """Copies a sample to `run`, and gives the name of its case."""
     shutil.copytree(Path(__file__).with_name("stored") / request.param, "run")
-    return request.param
+    return request.param.rpartition("-")[0]
 
 
 def test_a_stored_policy_acts_as_it_did_and_starts_a_run(name):
@@ -67,8 +68,8 @@ def test_a_stored_run_resumes_twice(name):
     assert answers(swingup.resume("run", env, steps=160).policy, observations)
 
 
-@pytest.mark.parametrize("name", ["blackjack"], indirect=True)
-def test_the_command_scores_and_resumes_a_run_on_one_hot_tuples(name):
+@pytest.mark.parametrize("name", ["blackjack-v1", "blackjack-v2"], indirect=True)
+def test_the_command_scores_and_resumes_a_run_on_tuples(name):
     for verb in ("eval", "resume", "eval"):
         done = command(verb, "run")
         assert done.returncode == 0, done.stderr
